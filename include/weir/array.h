@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * Arrays and mipmaps: texels in the layout that the texture unit reads fastest. */
+#ifndef WEIR_ARRAY_H
+#define WEIR_ARRAY_H
+
+#include <weir/base.h>
+#include <weir/copy.h>
+#include <weir/format.h>
+
+/** How to create an array or a mipmap. */
+typedef struct weir_array_options {
+    uint32_t struct_size;           /**< `sizeof` this struct. */
+    uint32_t width;                 /**< In texels. Required. */
+    uint32_t height;                /**< Zero makes a 1D array. */
+    uint32_t depth;                 /**< Zero makes a 1D or 2D array. */
+    const char *label;              /**< Names the handle in errors. Copied. */
+    weir_format format;             /**< Default: ::WEIR_FORMAT_U8. */
+    uint32_t num_channels;          /**< 1, 2 or 4. Required. */
+    uint32_t is_surface_load_store; /**< Allow surfaces over it. */
+    uint32_t num_levels;            /**< For a mipmap only. Default: all, down to one texel. */
+} weir_array_options;
+
+/** Makes a `weir_array_options *` from designated initializers. */
+#define WEIR_ARRAY_OPTIONS(...) WEIR_OPTIONS(weir_array_options, __VA_ARGS__)
+
+/** A box of texels. A zero extent reaches to the end of its axis. */
+typedef struct weir_region {
+    uint32_t x;      /**< First column. */
+    uint32_t y;      /**< First row. */
+    uint32_t z;      /**< First slice. */
+    uint32_t width;  /**< Columns. */
+    uint32_t height; /**< Rows. */
+    uint32_t depth;  /**< Slices. */
+} weir_region;
+
+/** How to build mip levels. */
+typedef struct weir_mipgen_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    /** Weight colour by the fourth channel, so that transparent texels do not bleed theirs. */
+    uint32_t is_alpha_weighted;
+} weir_mipgen_options;
+
+/** Makes a `weir_mipgen_options *` from designated initializers. */
+#define WEIR_MIPGEN_OPTIONS(...) WEIR_OPTIONS(weir_mipgen_options, __VA_ARGS__)
+
+/**
+ * Creates an array with undefined contents. A released array of the same kind is reused. The call
+ * waits only if memory has run out, to empty the cache.
+ */
+WEIR_API weir_status weir_array_create(weir_context *context, const weir_array_options *options,
+                                       weir_array **out);
+
+/** Copies `src` into a region of the array. NULL is the whole array. `src` may be larger. */
+WEIR_API weir_status weir_array_copy_from(weir_stream *stream, weir_array *array, weir_span src,
+                                          const weir_region *region);
+
+/** Copies a region of the array to `dst`. NULL is the whole array. `dst` may be larger. */
+WEIR_API weir_status weir_array_copy_to(weir_stream *stream, weir_array *array, weir_span dst,
+                                        const weir_region *region);
+
+/**
+ * Creates a mipmap, as weir_array_create() does an array. Level `n` measures
+ * `max(1, extent >> n)` on each axis.
+ *
+ * @retval WEIR_ERR_INVALID_ARGUMENT `num_levels` is more than the size allows.
+ */
+WEIR_API weir_status weir_mipmap_create(weir_context *context, const weir_array_options *options,
+                                        weir_mipmap **out);
+
+/** Returns the number of levels, or 0 if `mipmap` is not a mipmap. */
+WEIR_API uint32_t weir_mipmap_count_levels(const weir_mipmap *mipmap);
+
+/**
+ * Returns mip level `level` as an array that shares the mipmap's memory. The array retains the
+ * mipmap, so either may be released first.
+ *
+ * @retval WEIR_ERR_INVALID_ARGUMENT `level` is not below the mipmap's level count.
+ */
+WEIR_API weir_status weir_mipmap_get_level(weir_mipmap *mipmap, uint32_t level, weir_array **out);
+
+/**
+ * Builds every level from level 0, on the device. Each texel is the mean of the area that it
+ * covers in the level above, so odd sizes lose nothing.
+ */
+WEIR_API weir_status weir_mipmap_generate(weir_stream *stream, weir_mipmap *mipmap,
+                                          const weir_mipgen_options *options);
+
+#endif

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * Buffers: linear memory that the device can reach. */
+#ifndef WEIR_BUFFER_H
+#define WEIR_BUFFER_H
+
+#include <weir/base.h>
+
+/** How to create a buffer. */
+typedef struct weir_buffer_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t is_pinned;   /**< Host memory that both sides can address. Default: device memory. */
+    const char *label;    /**< Names the handle in errors. Copied. */
+    uint64_t size;        /**< In bytes. Required. */
+} weir_buffer_options;
+
+/** Makes a `weir_buffer_options *` from designated initializers. */
+#define WEIR_BUFFER_OPTIONS(...) WEIR_OPTIONS(weir_buffer_options, __VA_ARGS__)
+
+/** Memory that other CUDA code allocated. */
+typedef struct weir_buffer_wrap_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t reserved;    /**< Zero. */
+    const char *label;    /**< Names the handle in errors. Copied. */
+    uint64_t address;     /**< Of device, managed or pinned memory. Required. */
+    uint64_t size;        /**< In bytes. Required. */
+    /**
+     * Called after the buffer's last use, unless the wrap fails. It runs on a thread of weir's with
+     * the context current, and unlike other destructors it may call CUDA. Default: borrow.
+     */
+    weir_destroy_fn destroy;
+    void *destroy_data; /**< Passed to `destroy`. */
+} weir_buffer_wrap_options;
+
+/** Makes a `weir_buffer_wrap_options *` from designated initializers. */
+#define WEIR_BUFFER_WRAP_OPTIONS(...) WEIR_OPTIONS(weir_buffer_wrap_options, __VA_ARGS__)
+
+/**
+ * Creates a buffer with undefined contents, ready for any stream.
+ *
+ * Device memory comes from the context's stream-ordered pool, and returns to it once every stream
+ * and graph that used it has finished. The call waits only if memory has run out, to empty the
+ * cache.
+ */
+WEIR_API weir_status weir_buffer_create(weir_context *context, const weir_buffer_options *options,
+                                        weir_buffer **out);
+
+/** Makes a buffer of foreign memory. Ordinary host memory needs none: see weir_span_host(). */
+WEIR_API weir_status weir_buffer_wrap(weir_context *context,
+                                      const weir_buffer_wrap_options *options, weir_buffer **out);
+
+/** Makes a buffer of `size` bytes of `buffer`, from `offset_bytes` on. It retains `buffer`. */
+WEIR_API weir_status weir_buffer_slice(weir_buffer *buffer, size_t offset_bytes, size_t size,
+                                       weir_buffer **out);
+
+/** Returns the size in bytes, or 0 if `buffer` is not a buffer. */
+WEIR_API size_t weir_buffer_get_size(const weir_buffer *buffer);
+
+/** Returns the address that kernels see (a `CUdeviceptr`), or 0 if `buffer` is not a buffer. */
+WEIR_API uint64_t weir_buffer_get_address(const weir_buffer *buffer);
+
+/** Returns the host's pointer to a pinned buffer, or NULL for anything else. */
+WEIR_API void *weir_buffer_get_host(const weir_buffer *buffer);
+
+#endif

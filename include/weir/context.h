@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * Contexts: a device, its properties, and the memory and threads that weir keeps for it. */
+#ifndef WEIR_CONTEXT_H
+#define WEIR_CONTEXT_H
+
+#include <weir/base.h>
+
+/** How to create a context. */
+typedef struct weir_context_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t is_private;  /**< Use a new CUDA context, not the one shared with the CUDA runtime. */
+    const char *label;    /**< Names the handle in errors. Copied. */
+    /** "cpu", "cuda:N" or "auto" (a GPU if there is one). Default: `$WEIR_DEVICE`, else "auto". */
+    const char *device;
+    /** Released memory kept for reuse. Default: 1 GiB. 1 keeps nothing. */
+    uint64_t cache_limit_bytes;
+    /** Pinned memory that copies of ordinary memory may hold at once. Default: 2 GiB. */
+    uint64_t staging_limit_bytes;
+    /** Threads that copy ordinary memory. Default: three quarters of the cores, at most 12. */
+    uint32_t num_copy_threads;
+    /** Worker steps that can run at once. Threads start on demand. Default: 256. */
+    uint32_t max_step_threads;
+    /** Streams made ahead of time, because making one later can wait. Default: 64. */
+    uint32_t num_streams;
+    /** Run host steps through the driver's host functions, for tools that cannot follow gates. */
+    uint32_t is_gateless;
+} weir_context_options;
+
+/** Makes a `weir_context_options *` from designated initializers. */
+#define WEIR_CONTEXT_OPTIONS(...) WEIR_OPTIONS(weir_context_options, __VA_ARGS__)
+
+/** What a device is and how much it can take. Set `struct_size` before asking. */
+typedef struct weir_device_info {
+    uint32_t struct_size;             /**< `sizeof` this struct. */
+    uint32_t is_cpu;                  /**< This is the built-in CPU device. */
+    char device[16];                  /**< "cpu" or "cuda:N", as the `device` option takes it. */
+    char name[128];                   /**< The product's name. */
+    uint8_t uuid[16];                 /**< The device's unique id. */
+    uint64_t memory_bytes;            /**< All of the device's memory. */
+    uint32_t driver_version;          /**< The driver's CUDA version: 1000 * major + 10 * minor. */
+    uint32_t compute_major;           /**< Compute capability, before the point. */
+    uint32_t compute_minor;           /**< Compute capability, after the point. */
+    uint32_t num_sms;                 /**< Streaming multiprocessors. */
+    uint32_t max_block_threads;       /**< Threads in one block. */
+    uint32_t max_shared_bytes;        /**< Shared memory for one block. */
+    uint32_t max_priority;            /**< The highest stream priority that makes a difference. */
+    uint32_t texture_alignment_bytes; /**< Of the start of a linear or pitched texture. */
+    uint32_t pitch_alignment_bytes;   /**< Of the rows of a pitched texture. */
+    uint32_t max_array_1d;            /**< Width of a 1D array. */
+    uint32_t max_array_2d[2];         /**< Width and height of a 2D array. */
+    uint32_t max_array_3d[3];         /**< Width, height and depth of a 3D array. */
+    uint32_t max_mipmap_2d[2];        /**< Width and height of a 2D mipmap. */
+    uint32_t reserved;                /**< Zero. */
+} weir_device_info;
+
+/** A context's counters at one moment. Set `struct_size` before asking. */
+typedef struct weir_context_stats {
+    uint32_t struct_size;  /**< `sizeof` this struct. */
+    uint32_t busy_streams; /**< Streams with work that is not known to have ended. */
+    uint64_t live_handles; /**< Handles that the program or its work holds, the context aside. */
+    uint64_t pending_work; /**< Operations that are not known to have ended. */
+    uint64_t device_bytes; /**< Device memory of buffers and arrays, cached ones included. */
+    uint64_t cached_bytes; /**< Released device and pinned memory that is kept for reuse. */
+    uint64_t staged_bytes; /**< Pinned memory that streams and executables hold for copies. */
+    uint64_t pinned_bytes; /**< All pinned memory: buffers, staging, and cached blocks. */
+    uint64_t wakeups;      /**< How often the context's polling threads have woken. */
+} weir_context_stats;
+
+/** Returns the number of GPUs, or 0 without a usable driver. */
+WEIR_API uint32_t weir_count_gpus(void);
+
+/**
+ * Creates a context. Every handle made from it retains it. Waits for the device.
+ *
+ * @retval WEIR_ERR_NO_DEVICE The named GPU or its driver is missing. The detail says which.
+ */
+WEIR_API weir_status weir_context_create(const weir_context_options *options, weir_context **out);
+
+/** Describes the context's device. */
+WEIR_API weir_status weir_context_get_info(weir_context *context, weir_device_info *info);
+
+/** Reads any `CUdevice_attribute`. The CPU device knows only those that weir itself reads. */
+WEIR_API weir_status weir_context_get_attribute(weir_context *context, int attribute, int *value);
+
+/** Reads the context's counters. Never reaches the driver. */
+WEIR_API weir_status weir_context_get_stats(weir_context *context, weir_context_stats *stats);
+
+/** Returns ::WEIR_ERR_CONTEXT_LOST once the device has faulted. Never reaches the driver. */
+WEIR_API weir_status weir_context_get_status(weir_context *context);
+
+/**
+ * Waits for all that weir has queued on the context's streams. Each stream keeps its status for
+ * its own next sync or notification. Work that is being captured is not queued, so captures go on.
+ */
+WEIR_API weir_status weir_context_sync(weir_context *context);
+
+/** Gives all cached memory back to the driver. Waits for the device. */
+WEIR_API weir_status weir_context_trim(weir_context *context);
+
+#endif

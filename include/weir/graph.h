@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/**
+ * @file
+ * Capture, graphs and executables.
+ *
+ * A graph, and each executable made from it, retains every handle that its work uses.
+ */
+#ifndef WEIR_GRAPH_H
+#define WEIR_GRAPH_H
+
+#include <weir/base.h>
+
+/** Which raw CUDA calls a capture forbids. weir's own calls are safe in all three modes. */
+typedef enum weir_capture_mode {
+    WEIR_CAPTURE_RELAXED = 0,      /**< None. Any thread may end the capture. */
+    WEIR_CAPTURE_THREAD_LOCAL = 1, /**< Unsafe calls on this thread, which must also end it. */
+    WEIR_CAPTURE_GLOBAL = 2        /**< Unsafe calls on any thread. This thread must end it. */
+} weir_capture_mode;
+
+/** How to capture. */
+typedef struct weir_capture_options {
+    uint32_t struct_size;   /**< `sizeof` this struct. */
+    weir_capture_mode mode; /**< Default: relaxed. */
+    const char *label;      /**< Names the graph. Copied. */
+} weir_capture_options;
+
+/** Makes a `weir_capture_options *` from designated initializers. */
+#define WEIR_CAPTURE_OPTIONS(...) WEIR_OPTIONS(weir_capture_options, __VA_ARGS__)
+
+/** How to instantiate a graph. */
+typedef struct weir_graph_exec_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t reserved;    /**< Zero. */
+    const char *label;    /**< Names the handle in errors. Copied. Default: the graph's label. */
+} weir_graph_exec_options;
+
+/** Makes a `weir_graph_exec_options *` from designated initializers. */
+#define WEIR_GRAPH_EXEC_OPTIONS(...) WEIR_OPTIONS(weir_graph_exec_options, __VA_ARGS__)
+
+/**
+ * Starts recording the stream's work in place of running it. Releasing the stream abandons the
+ * capture.
+ *
+ * @retval WEIR_ERR_CAPTURE The stream is being captured already. That capture goes on.
+ */
+WEIR_API weir_status weir_capture_begin(weir_stream *stream, const weir_capture_options *options);
+
+/**
+ * Ends the capture that weir_capture_begin() began on this stream, and returns its graph.
+ *
+ * @retval WEIR_ERR_INVALID_STATE There is none, or another thread must end it. Nothing changes.
+ * @retval WEIR_ERR_CAPTURE It was invalidated, or a fork was not joined. The stream works again.
+ */
+WEIR_API weir_status weir_capture_end(weir_stream *stream, weir_graph **out);
+
+/** Says whether work given to the stream now would be recorded, whoever began the capture. */
+WEIR_API weir_status weir_stream_is_capturing(weir_stream *stream, bool *is_capturing);
+
+/** Returns the number of nodes: one for each weir operation. 0 if `graph` is not a graph. */
+WEIR_API size_t weir_graph_count_nodes(weir_graph *graph);
+
+/**
+ * Makes an executable of the graph as it is now. The graph may then be released.
+ *
+ * Each executable has its own gates and staging memory, so several of one graph can run at once.
+ *
+ * @retval WEIR_ERR_BUSY The context's staging limit is reached.
+ */
+WEIR_API weir_status weir_graph_instantiate(weir_graph *graph,
+                                            const weir_graph_exec_options *options,
+                                            weir_graph_exec **out);
+
+/**
+ * Runs the executable in stream order. Launches of one executable run one after another, also on
+ * different streams. Under capture, it becomes one node that holds the executable's present work.
+ */
+WEIR_API weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec);
+
+#endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/**
+ * @file
+ * Kernels that are written once and run on both devices.
+ *
+ * `weir_add_kernels` compiles a kernel file twice: as CUDA with nvcc, and as C11 for the CPU
+ * device. So write it in the C that both accept:
+ *
+ * @code
+ * WEIR_KERNEL(add, (float *, values), (uint32_t, count), (float, amount)) {
+ *     uint32_t i = weir_thread_x();
+ *     if (i < count)
+ *         values[i] += amount;
+ * }
+ * @endcode
+ *
+ * The CPU device runs the threads of a block one after another, so there are no barriers and no
+ * shared memory. Put such code under `#ifdef __CUDACC__`.
+ */
+#ifndef WEIR_KERNEL_H
+#define WEIR_KERNEL_H
+
+#include <weir/kernel/define.h>
+#include <weir/kernel/surface.h>
+#include <weir/kernel/texture.h>
+#include <weir/kernel/thread.h>
+#include <weir/kernel/vector.h>
+
+#endif

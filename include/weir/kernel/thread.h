@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * A kernel thread's place in its launch, atomics, time and faults. Include weir/kernel.h. */
+#ifndef WEIR_KERNEL_THREAD_H
+#define WEIR_KERNEL_THREAD_H
+
+#include <weir/kernel/define.h>
+
+/** @cond */
+#ifdef __CUDACC__
+#define WEIR_AXIS_(cuda, cpu) (axis == 0 ? cuda.x : axis == 1 ? cuda.y : cuda.z)
+#else
+#define WEIR_AXIS_(cuda, cpu) (weir_cpu_self_.cpu[axis])
+#endif
+/** @endcond */
+
+/** The thread's index in its block, along axis 0, 1 or 2. */
+WEIR_DEVICE uint32_t weir_local_index(int axis) {
+    return WEIR_AXIS_(threadIdx, index);
+}
+
+/** The block's index in the grid. */
+WEIR_DEVICE uint32_t weir_block_index(int axis) {
+    return WEIR_AXIS_(blockIdx, block->block_index);
+}
+
+/** Threads in a block. */
+WEIR_DEVICE uint32_t weir_block_size(int axis) {
+    return WEIR_AXIS_(blockDim, block->block_size);
+}
+
+/** Blocks in the grid. */
+WEIR_DEVICE uint32_t weir_grid_size(int axis) {
+    return WEIR_AXIS_(gridDim, block->grid_size);
+}
+
+/** The thread's column in the whole launch. */
+WEIR_DEVICE uint32_t weir_thread_x(void) {
+    return weir_block_index(0) * weir_block_size(0) + weir_local_index(0);
+}
+
+/** The thread's row in the whole launch. */
+WEIR_DEVICE uint32_t weir_thread_y(void) {
+    return weir_block_index(1) * weir_block_size(1) + weir_local_index(1);
+}
+
+/** The thread's slice in the whole launch. */
+WEIR_DEVICE uint32_t weir_thread_z(void) {
+    return weir_block_index(2) * weir_block_size(2) + weir_local_index(2);
+}
+
+/** Adds to `*counter` atomically, and returns what it held. */
+WEIR_DEVICE uint32_t weir_atomic_add(uint32_t *counter, uint32_t amount) {
+#ifdef __CUDACC__
+    return atomicAdd(counter, amount);
+#else
+    return __atomic_fetch_add(counter, amount, __ATOMIC_ACQ_REL);
+#endif
+}
+
+/** Reads a word that the host or another kernel may be writing. */
+WEIR_DEVICE uint32_t weir_atomic_load(const uint32_t *word) {
+#ifdef __CUDACC__
+    return *(const volatile uint32_t *)word;
+#else
+    return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+#endif
+}
+
+/** The device's clock, in nanoseconds from an arbitrary start. */
+WEIR_DEVICE uint64_t weir_time_ns(void) {
+#ifdef __CUDACC__
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+#else
+    return weir_cpu_self_.block->time_ns();
+#endif
+}
+
+/** Keeps the thread in the kernel for at least this long. */
+WEIR_DEVICE void weir_sleep_ns(uint64_t nanoseconds) {
+#ifdef __CUDACC__
+    for (uint64_t start = weir_time_ns(); weir_time_ns() - start < nanoseconds;)
+        __nanosleep(200);
+#else
+    weir_cpu_self_.block->sleep_ns(nanoseconds);
+#endif
+}
+
+/** Faults. The context is lost. */
+WEIR_DEVICE void weir_trap(void) {
+#ifdef __CUDACC__
+    __trap();
+#else
+    weir_cpu_self_.block->trap();
+#endif
+}
+
+#endif

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * Modules, kernels and launches. */
+#ifndef WEIR_MODULE_H
+#define WEIR_MODULE_H
+
+#include <weir/base.h>
+
+/** Kernels for both devices. The CMake function `weir_add_kernels` defines one and its header. */
+typedef struct weir_kernels weir_kernels;
+
+/** What to load. Set exactly one of `kernels`, `image` and `path`. */
+typedef struct weir_module_options {
+    uint32_t struct_size;        /**< `sizeof` this struct. */
+    uint32_t reserved;           /**< Zero. */
+    const char *label;           /**< Names the handle in errors. Copied. */
+    const weir_kernels *kernels; /**< From `weir_add_kernels`. */
+    const void *image;           /**< A cubin, a fatbin, or PTX that ends in NUL. GPU only. */
+    const char *path;            /**< A file that holds one of those. GPU only. */
+} weir_module_options;
+
+/** Makes a `weir_module_options *` from designated initializers. */
+#define WEIR_MODULE_OPTIONS(...) WEIR_OPTIONS(weir_module_options, __VA_ARGS__)
+
+/** A size along three axes. A zero `y` or `z` means one. */
+typedef struct weir_dim3 {
+    uint32_t x; /**< The axis that varies fastest. */
+    uint32_t y; /**< The second axis. */
+    uint32_t z; /**< The third axis. */
+} weir_dim3;
+
+/** How to launch a kernel. Set `grid` or `threads`. With neither, one block runs. */
+typedef struct weir_launch_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    weir_dim3 grid;       /**< Blocks. */
+    /** Threads to cover with whole blocks. The kernel must skip those past the end. */
+    weir_dim3 threads;
+    /** Threads in a block. Default: 256 (or 32 x 8) with `threads`, and 1 without. */
+    weir_dim3 block;
+    const char *label;     /**< Names the graph node. Default: the kernel's name. */
+    uint32_t shared_bytes; /**< Dynamic shared memory for each block. */
+    uint32_t reserved;     /**< Zero. */
+} weir_launch_options;
+
+/** Makes a `weir_launch_options *` from designated initializers. */
+#define WEIR_LAUNCH_OPTIONS(...) WEIR_OPTIONS(weir_launch_options, __VA_ARGS__)
+
+/** One kernel argument. Build it with the makers below; its fields are private. */
+typedef struct weir_arg {
+    uint32_t kind;       /**< Which maker made it. */
+    uint32_t size;       /**< Bytes that the kernel receives. */
+    const void *pointer; /**< The handle, or the value's bytes. */
+    uint64_t bits;       /**< A scalar, or an offset. */
+} weir_arg;
+
+/** Expands to the `args, num_args` of a launch, in C. */
+#define WEIR_ARGS(...)                                                                             \
+    (const weir_arg[]){__VA_ARGS__}, sizeof((const weir_arg[]){__VA_ARGS__}) / sizeof(weir_arg)
+
+/** A pointer to the start of a buffer. The work retains the buffer. */
+WEIR_API weir_arg weir_arg_buffer(weir_buffer *buffer);
+/** A pointer into a buffer. The work retains the buffer. */
+WEIR_API weir_arg weir_arg_buffer_at(weir_buffer *buffer, size_t offset_bytes);
+/** A `weir_tex` or `cudaTextureObject_t`. The work retains the texture. */
+WEIR_API weir_arg weir_arg_texture(weir_texture *texture);
+/** A `weir_surf` or `cudaSurfaceObject_t`. The work retains the surface. */
+WEIR_API weir_arg weir_arg_surface(weir_surface *surface);
+/** Any plain value, such as a struct. The launch copies it before it returns. */
+WEIR_API weir_arg weir_arg_value(const void *value, size_t size);
+WEIR_API weir_arg weir_arg_i32(int32_t value);  /**< An `int32_t`. */
+WEIR_API weir_arg weir_arg_u32(uint32_t value); /**< A `uint32_t`. */
+WEIR_API weir_arg weir_arg_i64(int64_t value);  /**< An `int64_t`. */
+WEIR_API weir_arg weir_arg_u64(uint64_t value); /**< A `uint64_t`, or a null pointer. */
+WEIR_API weir_arg weir_arg_f32(float value);    /**< A `float`. */
+WEIR_API weir_arg weir_arg_f64(double value);   /**< A `double`. */
+
+/**
+ * Loads a module and all its kernels, so that no launch has to. Waits for the device.
+ *
+ * @retval WEIR_ERR_UNSUPPORTED The code cannot run on this device.
+ */
+WEIR_API weir_status weir_module_create(weir_context *context, const weir_module_options *options,
+                                        weir_module **out);
+
+/**
+ * Finds a kernel by name. The kernel retains the module.
+ *
+ * @retval WEIR_ERR_NOT_FOUND The module has no such kernel.
+ */
+WEIR_API weir_status weir_module_get_kernel(weir_module *module, const char *name,
+                                            weir_kernel **out);
+
+/**
+ * Launches a kernel. The work retains the kernel and every handle among its arguments, of which
+ * there may be 128, in 4 KiB.
+ *
+ * @retval WEIR_ERR_INVALID_ARGUMENT The count or a size of the arguments is not the kernel's. A
+ *         driver older than CUDA 12.4 cannot tell, and there they go unchecked.
+ */
+WEIR_API weir_status weir_launch(weir_stream *stream, weir_kernel *kernel,
+                                 const weir_launch_options *options, const weir_arg *args,
+                                 size_t num_args);
+
+#endif

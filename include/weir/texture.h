@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * Textures and surfaces: how kernels read and write texels. */
+#ifndef WEIR_TEXTURE_H
+#define WEIR_TEXTURE_H
+
+#include <weir/base.h>
+#include <weir/format.h>
+
+/** What a coordinate outside the texture reads. */
+typedef enum weir_address_mode {
+    WEIR_ADDRESS_CLAMP = 0,  /**< "clamp": the nearest edge. */
+    WEIR_ADDRESS_WRAP = 1,   /**< "wrap": the texture again. Needs normalized coordinates. */
+    WEIR_ADDRESS_MIRROR = 2, /**< "mirror": its reflection. Needs normalized coordinates. */
+    WEIR_ADDRESS_BORDER = 3  /**< "border": the border colour. */
+} weir_address_mode;
+
+/** How texels, or mip levels, are blended. */
+typedef enum weir_filter {
+    WEIR_FILTER_POINT = 0, /**< "point": the nearest one. */
+    WEIR_FILTER_LINEAR = 1 /**< "linear": its neighbours too. Needs a float result. */
+} weir_filter;
+
+/** What a fetch from an integer format returns. */
+typedef enum weir_read_mode {
+    WEIR_READ_ELEMENT = 0,   /**< "element": the stored value. */
+    WEIR_READ_NORMALIZED = 1 /**< "normalized": 8 or 16 bits as a float in [0, 1] or [-1, 1]. */
+} weir_read_mode;
+
+/** How to create a texture. Set exactly one of `array`, `mipmap` and `buffer`; it is retained. */
+typedef struct weir_texture_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    /** Coordinates run from 0 to 1, not in texels. Always so for a mipmap. */
+    uint32_t is_normalized_coords;
+    const char *label;   /**< Names the handle in errors. Copied. */
+    weir_array *array;   /**< Sample an array, or one level of a mipmap. */
+    weir_mipmap *mipmap; /**< Sample all levels of a mipmap. */
+    /** Read a buffer: by index (linear), or with `width` and `height` as an image (pitched). */
+    weir_buffer *buffer;
+    uint64_t offset_bytes;        /**< Where the texels start in `buffer`. */
+    uint64_t size;                /**< Bytes of a linear texture. Default: the rest of `buffer`. */
+    uint64_t pitch_bytes;         /**< From row to row of a pitched texture. Default: packed. */
+    uint32_t width;               /**< Of a pitched texture. */
+    uint32_t height;              /**< Of a pitched texture. */
+    weir_format format;           /**< Of the texels in `buffer`. */
+    uint32_t num_channels;        /**< Of the texels in `buffer`: 1, 2 or 4. */
+    weir_address_mode address[3]; /**< For x, y and z. */
+    weir_filter filter;           /**< Between texels. */
+    weir_filter mip_filter;       /**< Between levels. */
+    weir_read_mode read_mode;     /**< For integer formats. */
+} weir_texture_options;
+
+/** Makes a `weir_texture_options *` from designated initializers. */
+#define WEIR_TEXTURE_OPTIONS(...) WEIR_OPTIONS(weir_texture_options, __VA_ARGS__)
+
+/** How to create a surface. */
+typedef struct weir_surface_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t reserved;    /**< Zero. */
+    const char *label;    /**< Names the handle in errors. Copied. */
+    weir_array *array;    /**< An array or level with `is_surface_load_store`. It is retained. */
+} weir_surface_options;
+
+/** Makes a `weir_surface_options *` from designated initializers. */
+#define WEIR_SURFACE_OPTIONS(...) WEIR_OPTIONS(weir_surface_options, __VA_ARGS__)
+
+/**
+ * Creates a texture. Texel (i, j) is centred on (i + 0.5, j + 0.5).
+ *
+ * @retval WEIR_ERR_INVALID_ARGUMENT The hardware would ignore or garble an option.
+ */
+WEIR_API weir_status weir_texture_create(weir_context *context, const weir_texture_options *options,
+                                         weir_texture **out);
+
+/** Returns the id that kernels see (a `CUtexObject`), or 0 if `texture` is not a texture. */
+WEIR_API uint64_t weir_texture_get_id(const weir_texture *texture);
+
+/** Creates a surface. */
+WEIR_API weir_status weir_surface_create(weir_context *context, const weir_surface_options *options,
+                                         weir_surface **out);
+
+/** Returns the id that kernels see (a `CUsurfObject`), or 0 if `surface` is not a surface. */
+WEIR_API uint64_t weir_surface_get_id(const weir_surface *surface);
+
+/** Returns the mode's name, or NULL if `mode` is not one. */
+WEIR_API const char *weir_address_mode_name(weir_address_mode mode);
+/** Finds an address mode by name. */
+WEIR_API weir_status weir_address_mode_from_name(const char *name, weir_address_mode *out);
+/** Returns the filter's name, or NULL if `filter` is not one. */
+WEIR_API const char *weir_filter_name(weir_filter filter);
+/** Finds a filter by name. */
+WEIR_API weir_status weir_filter_from_name(const char *name, weir_filter *out);
+/** Returns the mode's name, or NULL if `mode` is not one. */
+WEIR_API const char *weir_read_mode_name(weir_read_mode mode);
+/** Finds a read mode by name. */
+WEIR_API weir_status weir_read_mode_from_name(const char *name, weir_read_mode *out);
+
+#endif
