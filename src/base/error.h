@@ -1,0 +1,34 @@
+/* The calling thread's error detail. */
+#ifndef WEIR_BASE_ERROR_H
+#define WEIR_BASE_ERROR_H
+
+#include <weir/base.h>
+
+enum { WEIR__ERROR_BYTES = 512 };
+
+/* Returns from the calling function if `call` fails. */
+#define WEIR__TRY(call)                                                                            \
+    do {                                                                                           \
+        weir_status tried_ = (call);                                                               \
+        if (tried_ != WEIR_OK)                                                                     \
+            return tried_;                                                                         \
+    } while (0)
+
+/* Names the public call that this thread is in. Failures start with it. `label` may be NULL. */
+void weir__name_call(const char *function, const char *label);
+
+/* Replaces the label alone, once a create has read its options. */
+void weir__name_label(const char *label);
+
+/* Sets the detail to `function "label": message` and logs it. */
+void weir__report(weir_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* weir__report() as an expression with the value `status`, which analyzers can then follow. */
+#define weir__fail(status, ...) (weir__report(status, __VA_ARGS__), (weir_status)(status))
+#define weir__invalid(...) weir__fail(WEIR_ERR_INVALID_ARGUMENT, __VA_ARGS__)
+
+/* Sets the detail to text that was reported before, perhaps on another thread. */
+void weir__restore_error(const char *text);
+
+#endif

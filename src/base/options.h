@@ -1,0 +1,22 @@
+/* Structs that start with `struct_size`, between programs and libraries of different ages. */
+#ifndef WEIR_BASE_OPTIONS_H
+#define WEIR_BASE_OPTIONS_H
+
+#include <weir/base.h>
+
+/*
+ * Copies the caller's options, or NULL, into a current struct whose other fields become zero. A
+ * larger struct is accepted only if the part that this version does not know is zero.
+ */
+weir_status weir__read_options(void *current, size_t size, const void *given);
+#define WEIR__READ_OPTIONS(current, given) weir__read_options(current, sizeof *(current), given)
+
+/* Copies as much of a current struct as the caller's has room for, and zeroes the rest of that. */
+weir_status weir__write_result(void *given, const char *name, const void *current, size_t size);
+#define WEIR__WRITE_RESULT(given, current)                                                         \
+    weir__write_result(given, #given, current, sizeof *(current))
+
+/* Refuses a `reserved` field that is set, so that a later version can give it a meaning. */
+weir_status weir__check_reserved(uint64_t reserved);
+
+#endif

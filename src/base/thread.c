@@ -1,0 +1,73 @@
+#include "base/thread.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+#define SECOND (1000 * WEIR__MS)
+
+uint64_t weir__now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+unsigned weir__count_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+}
+
+bool weir__thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *data) {
+    /* Faults are delivered to the thread that causes them, and must stay open for crash reports. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGPROF};
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    bool is_started = pthread_create(thread, NULL, main, data) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (is_started)
+        pthread_setname_np(*thread, name);
+    return is_started;
+}
+
+void weir__relax(unsigned turn) {
+    if (turn % 32 == 31) {
+        sched_yield();
+        return;
+    }
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void weir__mutex_init(pthread_mutex_t *mutex) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+#ifdef __GLIBC__
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
+#endif
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+void weir__cond_init(pthread_cond_t *cond) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void weir__cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline) {
+    if (deadline == WEIR__NEVER) {
+        pthread_cond_wait(cond, mutex);
+        return;
+    }
+    struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+    pthread_cond_timedwait(cond, mutex, &until);
+}

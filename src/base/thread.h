@@ -1,0 +1,32 @@
+/* Threads, locks and time. Nothing here aborts, which is why it is not libuv's. */
+#ifndef WEIR_BASE_THREAD_H
+#define WEIR_BASE_THREAD_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <weir/base.h>
+
+#define WEIR__US UINT64_C(1000)
+#define WEIR__MS UINT64_C(1000000)
+#define WEIR__NEVER UINT64_MAX
+
+/* Monotonic nanoseconds. */
+uint64_t weir__now(void);
+
+/* The cores that this process may use. */
+unsigned weir__count_cores(void);
+
+/* Starts a thread with every signal blocked, so that the program's handlers never run on it. */
+bool weir__thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *data);
+
+/* One turn of a spin loop. It gives way to other threads now and then. */
+void weir__relax(unsigned turn);
+
+/* A mutex that spins briefly before it sleeps. */
+void weir__mutex_init(pthread_mutex_t *mutex);
+
+/* A condition whose deadlines are weir__now() times. */
+void weir__cond_init(pthread_cond_t *cond);
+void weir__cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * Released driver objects whose destruction waits for the whole device: arrays, pinned blocks and
+ * modules. They are kept here for reuse, and those over the limit are destroyed, oldest first, when
+ * weir has nothing in flight on the device.
+ */
+#ifndef WEIR_CORE_CACHE_H
+#define WEIR_CORE_CACHE_H
+
+#include "base/list.h"
+#include "base/thread.h"
+
+/* Objects with equal keys can stand in for each other. */
+typedef struct weir__cache_key {
+    uint32_t kind; /* A weir__type. */
+    uint32_t words[7];
+} weir__cache_key;
+
+/* Part of the struct that holds the driver object. */
+typedef struct weir__cached {
+    weir__cache_key key;
+    uint64_t bytes;
+    /* Destroys the driver object and frees the struct. The context is current. May wait. */
+    void (*destroy)(weir_context *context, struct weir__cached *cached);
+    weir__link by_age;
+    weir__link by_key;
+} weir__cached;
+
+enum { WEIR__CACHE_BUCKETS = 128 };
+
+typedef struct weir__cache {
+    pthread_mutex_t lock; /* Guards all below. Never held across a driver call. */
+    uint64_t limit_bytes;
+    uint64_t bytes;
+    weir__list by_age;
+    weir__list buckets[WEIR__CACHE_BUCKETS];
+    weir__list doomed;
+} weir__cache;
+
+/* These three never reach the driver, so a handle's `finalize` may call them. */
+weir__cached *weir__cache_take(weir_context *context, const weir__cache_key *key);
+void weir__cache_put(weir_context *context, weir__cached *cached);
+/* For an object that cannot be reused. */
+void weir__cache_doom(weir_context *context, weir__cached *cached);
+
+/* Whether anything is due to be destroyed. */
+bool weir__cache_has_excess(weir_context *context);
+
+/* Destroys one object that is due, or with `is_emptying` any one. False if there was none. */
+bool weir__cache_destroy_one(weir_context *context, bool is_emptying);
+
+uint64_t weir__cache_bytes(weir_context *context);
+
+#endif

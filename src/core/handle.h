@@ -1,0 +1,86 @@
+/* What every handle has in common, and how a public call starts. */
+#ifndef WEIR_CORE_HANDLE_H
+#define WEIR_CORE_HANDLE_H
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/thread.h"
+
+typedef enum weir__type {
+    WEIR__INTERNAL, /* Refcounted like the others, but never shown to the program. */
+    WEIR__CONTEXT,
+    WEIR__STREAM,
+    WEIR__EVENT,
+    WEIR__BUFFER,
+    WEIR__MODULE,
+    WEIR__KERNEL,
+    WEIR__LOOP,
+    WEIR__NOTIFICATION,
+    WEIR__ARRAY,
+    WEIR__MIPMAP,
+    WEIR__TEXTURE,
+    WEIR__SURFACE,
+    WEIR__GRAPH,
+    WEIR__GRAPH_EXEC,
+} weir__type;
+
+/*
+ * A handle ends in two phases, because its last release may come on any thread. Both must cope with
+ * a handle whose create failed half-way.
+ */
+typedef struct weir__class {
+    weir__type type;
+    /* On the releasing thread: drops references, refills caches. Never reaches the driver. */
+    void (*finalize)(void *handle);
+    /* Later, on the keeper, with the context current: driver calls that do not wait. */
+    void (*dispose)(void *handle);
+} weir__class;
+
+/* The first member of every handle. Constant after creation, but for `references` and `link`. */
+typedef struct weir__handle {
+    uint32_t magic;
+    atomic_uint references;
+    const weir__class *cls;
+    weir_context *context; /* Retained, except by the context itself. */
+    const char *label;     /* Never NULL. */
+    uint64_t device_id;    /* What a kernel gets for a buffer, a texture or a surface. */
+    weir__link link;       /* In the keeper's queue, after the last release. */
+} weir__handle;
+
+/* A zeroed handle of `size` bytes with one reference, or NULL with the thread's error set. */
+void *weir__handle_new(weir_context *context, const weir__class *cls, size_t size,
+                       const char *label);
+
+/* Frees a handle's memory and its hold on the context: the end of both phases. */
+void weir__handle_free(weir__handle *handle);
+
+/* Adds a reference unless the last one has already gone. */
+bool weir__handle_try_retain(void *handle);
+
+/* Whether `handle` is one of that type. Sets no error. */
+bool weir__is(const void *handle, weir__type type);
+
+const char *weir__type_name(weir__type type);
+
+/* Starts a public call on `handle`: names both for errors, and refuses NULL or another type. */
+weir_status weir__begin(const char *function, const void *handle, weir__type type);
+#define WEIR__BEGIN(handle, type) WEIR__TRY(weir__begin(__func__, handle, type))
+
+/* WEIR__BEGIN for a call with a result: also refuses a NULL `out`, and sets `*out` to zero. */
+#define WEIR__BEGIN_OUT(handle, type, out)                                                         \
+    do {                                                                                           \
+        if (out)                                                                                   \
+            *(out) = 0;                                                                            \
+        WEIR__BEGIN(handle, type);                                                                 \
+        if (!(out))                                                                                \
+            return weir__invalid(#out " is NULL");                                                 \
+    } while (0)
+
+/* Refuses a further argument, called `name`, that is NULL, of another type or another context's. */
+weir_status weir__check_handle(const weir_context *context, const void *handle, weir__type type,
+                               const char *name);
+
+/* Ends a create: gives `handle` to the caller, or releases it if `status` is a failure. */
+weir_status weir__hand_over(weir_status status, void *handle, void *out);
+
+#endif

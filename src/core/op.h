@@ -1,0 +1,55 @@
+/*
+ * Operations, and the one path by which they reach a stream.
+ *
+ * An operation is a checked description of work: plain parameters, the handles that they refer to,
+ * and an `emit` function that turns them into stream calls. A stream that runs work emits it at
+ * once. A capture of weir's saves it, and emits it again for each executable. `emit` cannot tell
+ * the difference, so both modes give the same result.
+ */
+#ifndef WEIR_CORE_OP_H
+#define WEIR_CORE_OP_H
+
+#include <weir/module.h>
+
+#include "core/context.h"
+
+/* Where an operation is emitted. The context is current. */
+typedef struct weir__site {
+    weir_context *context;
+    CUstream stream;
+    bool is_capturing;
+    struct weir__host_site *host; /* Serves the operation's host work, if it has any. */
+} weir__site;
+
+typedef struct weir__op weir__op;
+
+typedef struct weir__op_class {
+    const char *name;
+    /* Makes driver calls on site->stream and nothing else. Every check came before. */
+    weir_status (*emit)(const weir__op *op, weir__site *site);
+} weir__op_class;
+
+struct weir__op {
+    const weir__op_class *cls;
+    const char *label; /* For its graph node. May be NULL. */
+    void *const *uses; /* Handles that the work must keep alive. Entries may be NULL. */
+    size_t num_uses;
+    const void *params; /* Saved with memcpy, so it must not point into itself or the stack. */
+    size_t params_size;
+    uint32_t num_entries; /* What it takes in the driver's queue. Zero means one. */
+    bool has_host_work;
+    size_t staging_bytes; /* The most pinned memory that it could use. */
+};
+
+/* Runs or records `op`. The caller has begun the call and checked `stream`. */
+weir_status weir__enqueue(weir_stream *stream, const weir__op *op);
+
+static inline weir_context *weir__context_of(const void *handle) {
+    return ((const weir__handle *)handle)->context;
+}
+
+/* For `emit`: launches a kernel of kernels/builtin.cu. All axes must be at least one. */
+weir_status weir__launch_builtin(weir__site *site, const char *name, weir_dim3 grid,
+                                 weir_dim3 block, void **params);
+
+#endif
