@@ -1,0 +1,92 @@
+/* Geometry: turns a request into the kernel's parameters. */
+#include <math.h>
+
+#include "warp.h"
+
+/*
+ * The filter still shrinks the sampled level at least this much. A mip level is made with a box,
+ * and nearer to the output's size the box's own aliasing would show.
+ */
+#define MIN_SHRINK 4.0
+
+typedef struct turn {
+    double sin, cos; /* Exact for right angles. */
+    bool is_right_angle;
+    bool is_sideways; /* 90 or 270 degrees. */
+} turn;
+
+static double radians(double degrees) {
+    return remainder(degrees, 360) * (M_PI / 180);
+}
+
+static turn make_turn(double degrees) {
+    double sine = sin(radians(degrees)), cosine = cos(radians(degrees));
+    if (fmod(degrees, 90) != 0)
+        return (turn){sine, cosine, false, false};
+    return (turn){round(sine), round(cosine), true, round(cosine) == 0};
+}
+
+static warp_linear make_linear(double across, double down) {
+    return (warp_linear){(float)across, (float)down};
+}
+
+static warp_tent make_tent(double across, double down) {
+    bool is_level = fabs(across) < 1e-12;
+    return (warp_tent){.ramp = make_linear(across, down),
+                       .lean = is_level ? 0 : (float)(-down / across),
+                       .reach = is_level ? INFINITY : (float)(1 / fabs(across))};
+}
+
+static void plan_view(warp_map *map, const warp_request *request, turn by) {
+    double step = 2 * tan(radians(request->fov / 2)) / (by.is_sideways ? map->height : map->width);
+    map->u = make_linear(step * by.cos, step * by.sin);
+    map->v = make_linear(-step * by.sin, step * by.cos);
+    map->is_view = true;
+    map->yaw_turns = (float)(remainder(request->yaw, 360) / 360);
+    map->sin_pitch = (float)sin(radians(request->pitch));
+    map->cos_pitch = (float)cos(radians(request->pitch));
+}
+
+/* `shrink_x` and `shrink_y` are source pixels for each output pixel, along the output's axes. */
+static void plan_image(warp_plan *plan, turn by, double shrink_x, double shrink_y) {
+    warp_map *map = &plan->map;
+    while (ldexp(MIN_SHRINK, (int)plan->level + 1) <= fmin(shrink_x, shrink_y))
+        plan->level++;
+    map->level_width >>= plan->level;
+    map->level_height >>= plan->level;
+    double scale_u = (double)map->level_width / plan->source_width;
+    double scale_v = (double)map->level_height / plan->source_height;
+    map->u = make_linear(scale_u * shrink_x * by.cos, scale_u * shrink_y * by.sin);
+    map->v = make_linear(-scale_v * shrink_x * by.sin, scale_v * shrink_y * by.cos);
+    map->has_outside = !by.is_right_angle;
+
+    /*
+     * The tents lie along the output's axes, and reach one pixel of the output or of the source,
+     * whichever is more. Where nothing shrinks they follow the source: that is plain bilinear.
+     */
+    double reach_x = fmax(shrink_x, 1), reach_y = fmax(shrink_y, 1);
+    if (reach_x == 1 && reach_y == 1)
+        by = make_turn(0);
+    map->tents[0] = make_tent(by.cos / (scale_u * reach_x), -by.sin / (scale_v * reach_x));
+    map->tents[1] = make_tent(by.sin / (scale_u * reach_y), by.cos / (scale_v * reach_y));
+    map->row_reach = (float)(scale_v * (reach_x * fabs(by.sin) + reach_y * fabs(by.cos)));
+}
+
+warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
+                         uint32_t source_height) {
+    turn by = make_turn(request->rotate);
+    uint32_t turned_width = by.is_sideways ? source_height : source_width;
+    uint32_t turned_height = by.is_sideways ? source_width : source_height;
+    warp_plan plan = {.source_width = source_width,
+                      .source_height = source_height,
+                      .map = {.width = request->width ? request->width : turned_width,
+                              .height = request->height ? request->height : turned_height,
+                              .level_width = (int32_t)source_width,
+                              .level_height = (int32_t)source_height}};
+    if (request->is_view)
+        plan_view(&plan.map, request, by);
+    else
+        plan_image(&plan, by, (double)turned_width / plan.map.width,
+                   (double)turned_height / plan.map.height);
+    return plan;
+}

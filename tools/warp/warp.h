@@ -1,0 +1,49 @@
+/* Resizes, rotates and cuts views from RGBA8 images. Any thread may call these functions. */
+#ifndef WARP_WARP_H
+#define WARP_WARP_H
+
+#include <weir/weir.h>
+
+#include "map.h"
+
+/* What to do to an image. All zero leaves it unchanged. Angles are finite, and in degrees. */
+typedef struct warp_request {
+    uint32_t width, height; /* Of the output. Zero: the source's, swapped by a quarter turn. */
+    double rotate;          /* Clockwise. */
+    bool is_view;           /* The source is an equirectangular panorama. */
+    double yaw, pitch;      /* To the right, and up. */
+    double fov;             /* Horizontal, above 0 and below 180. */
+} warp_request;
+
+/* A request, worked out for one size of source. */
+typedef struct warp_plan {
+    uint32_t source_width, source_height;
+    uint32_t level; /* The mip level to sample. At 0, no mipmap is needed. */
+    warp_map map;   /* Has the output's size. */
+} warp_plan;
+
+warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
+                         uint32_t source_height);
+
+/* Holds the kernel "warp", which takes a texture, a buffer and a warp_map: see warp.cu. */
+extern const weir_kernels warp_kernels;
+
+/* Loads that kernel. Waits for the device. */
+weir_status warp_load_kernel(weir_context *context, weir_kernel **out);
+
+/*
+ * Warps an image that is on the device into `out`, as packed rows. `level` is the plan's level of
+ * an alpha-weighted mipmap, or a plain array for level 0.
+ */
+weir_status warp_sample(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
+                        weir_array *level, weir_buffer *out);
+
+/* Uploads `in`, builds the mip levels that the plan needs, warps, and downloads to `out`. */
+weir_status warp_enqueue(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
+                         weir_span in, weir_span out);
+
+/* Captures warp_enqueue(). The executable owns the device memory that it needs. */
+weir_status warp_capture(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
+                         weir_span in, weir_span out, weir_graph_exec **exec);
+
+#endif
