@@ -1,0 +1,124 @@
+/*
+ * The weighted mean of some texels, with the same bits on every device.
+ *
+ * Integers are summed exactly and rounded once, with halves going up. Floats are summed as doubles,
+ * and each multiply-add is an explicit fma(), which leaves a compiler nothing to contract.
+ */
+#ifndef WEIR_KERNELS_MIP_MEAN_CUH
+#define WEIR_KERNELS_MIP_MEAN_CUH
+
+#include "mip_params.h"
+#include "texel.cuh"
+
+/* An area, a 32-bit alpha and a 32-bit colour multiply to more than 64 bits. */
+__extension__ typedef unsigned __int128 wide_uint;
+
+/* Both kinds of sum go: colour by area, then, if asked for, colour by area and alpha. */
+typedef struct integer_sums {
+    wide_uint plain[4];
+    wide_uint weighted[3];
+    wide_uint coverage;
+} integer_sums;
+
+typedef struct float_sums {
+    double plain[4];
+    double weighted[3];
+    double coverage;
+} float_sums;
+
+SPECIALIZED wide_uint multiply_add(uint64_t weight, uint32_t value, wide_uint sum, uint32_t bits) {
+    return bits == 8 ? weight * value + (uint64_t)sum : (wide_uint)weight * value + sum;
+}
+
+SPECIALIZED uint32_t divide_rounded(wide_uint sum, wide_uint total, uint32_t bits) {
+    wide_uint raised = sum + total / 2;
+    if (bits == 8 || (raised | total) >> 64 == 0)
+        return (uint32_t)((uint64_t)raised / (uint64_t)total);
+    return (uint32_t)(raised / total);
+}
+
+/* Flipping this bit moves signed values into unsigned ones in the same order, and back. */
+SPECIALIZED uint32_t sign_bit(weir__mip_format format) {
+    return format.is_signed << (format.channel_bits - 1);
+}
+
+SPECIALIZED void integer_add(integer_sums *sums, weir__mip_format format, texel value,
+                             uint64_t area) {
+    const uint32_t bits = format.channel_bits, sign = sign_bit(format);
+    uint32_t channels[4];
+    texel_split(value, bits, channels);
+    UNROLLED for (uint32_t c = 0; c < 4; c++) {
+        if (c < format.num_channels)
+            sums->plain[c] = multiply_add(area, channels[c] ^ sign, sums->plain[c], bits);
+    }
+    if (!format.is_alpha_weighted || channels[3] & sign)
+        return;
+    const uint64_t weight = area * channels[3];
+    sums->coverage = multiply_add(weight, 1, sums->coverage, bits);
+    UNROLLED for (uint32_t c = 0; c < 3; c++) {
+        sums->weighted[c] = multiply_add(weight, channels[c] ^ sign, sums->weighted[c], bits);
+    }
+}
+
+SPECIALIZED texel integer_mean(const integer_sums *sums, weir__mip_format format, uint64_t area) {
+    uint32_t channels[4] = {0, 0, 0, 0};
+    UNROLLED for (uint32_t c = 0; c < 4; c++) {
+        const bool is_weighted = c < 3 && sums->coverage != 0;
+        if (c < format.num_channels)
+            channels[c] = sign_bit(format) ^
+                          divide_rounded(is_weighted ? sums->weighted[c] : sums->plain[c],
+                                         is_weighted ? sums->coverage : area, format.channel_bits);
+    }
+    return texel_join(channels, format.channel_bits);
+}
+
+SPECIALIZED double float_decode(uint32_t channel, uint32_t bits) {
+    return bits == 16 ? weir_half_to_float((uint16_t)channel) : weir_bits_float(channel);
+}
+
+WEIR_DEVICE uint32_t float_encode(double value, uint32_t bits) {
+    /* Devices differ in which NaN they make. */
+    if (isnan(value))
+        return bits == 16 ? 0x7fffU : 0x7fffffffU;
+    const float nearest = (float)value;
+    uint32_t word = weir_float_bits(nearest);
+    if (bits == 32)
+        return word;
+    /* Rounding to odd on the way keeps the second rounding from meeting a false tie. */
+    if ((double)nearest != value)
+        word = (word - (fabs((double)nearest) > fabs(value) ? 1U : 0U)) | 1U;
+    return weir_float_to_half(weir_bits_float(word));
+}
+
+SPECIALIZED void float_add(float_sums *sums, weir__mip_format format, texel value, double area) {
+    uint32_t channels[4];
+    double values[4] = {0, 0, 0, 0};
+    texel_split(value, format.channel_bits, channels);
+    UNROLLED for (uint32_t c = 0; c < 4; c++) {
+        if (c < format.num_channels) {
+            values[c] = float_decode(channels[c], format.channel_bits);
+            sums->plain[c] = fma(area, values[c], sums->plain[c]);
+        }
+    }
+    /* Skipping a transparent texel also keeps out an infinity or a NaN in its colour. */
+    if (!format.is_alpha_weighted || !(values[3] > 0))
+        return;
+    sums->coverage = fma(area, values[3], sums->coverage);
+    UNROLLED for (uint32_t c = 0; c < 3; c++) {
+        sums->weighted[c] = fma(area * values[3], values[c], sums->weighted[c]);
+    }
+}
+
+SPECIALIZED texel float_mean(const float_sums *sums, weir__mip_format format, double area) {
+    uint32_t channels[4] = {0, 0, 0, 0};
+    UNROLLED for (uint32_t c = 0; c < 4; c++) {
+        const bool is_weighted = c < 3 && sums->coverage > 0;
+        if (c < format.num_channels)
+            channels[c] = float_encode((is_weighted ? sums->weighted[c] : sums->plain[c]) /
+                                           (is_weighted ? sums->coverage : area),
+                                       format.channel_bits);
+    }
+    return texel_join(channels, format.channel_bits);
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* What the library and the mip kernels agree on. */
+#ifndef WEIR_KERNELS_MIP_PARAMS_H
+#define WEIR_KERNELS_MIP_PARAMS_H
+
+#include <stdint.h>
+
+enum {
+    WEIR__MIP_THREADS = 256,
+    WEIR__MIP_MAX_STEPS = 10,
+    /* The most that a block of a tiles kernel may need of the first level that it builds. */
+    WEIR__MIP_TILE_TEXELS = 1024,
+    /* A block of the even kernel takes a square of its source, and can halve it to one texel. */
+    WEIR__MIP_EVEN_STEPS = 6,
+    WEIR__MIP_EVEN_SIDE = 1 << WEIR__MIP_EVEN_STEPS,
+};
+
+/* How to read a texel and weigh it. */
+typedef struct weir__mip_format {
+    uint32_t shape; /* A weir_cpu_shape. */
+    uint32_t channel_bits;
+    uint32_t num_channels;
+    uint32_t is_float;
+    uint32_t is_signed;
+    uint32_t is_alpha_weighted;
+} weir__mip_format;
+
+/* One launch, which builds `num_steps` levels from a source level. */
+typedef struct weir__mip_params {
+    uint64_t surfaces[WEIR__MIP_MAX_STEPS + 1]; /* The source, then each level to build. */
+    uint32_t num_steps;
+    uint32_t extent[3]; /* Of the source. No axis is zero. */
+    uint32_t tile[3];   /* For a tiles kernel: each block's share of the last level. */
+    weir__mip_format format;
+} weir__mip_params;
+
+#endif

@@ -1,0 +1,164 @@
+/*
+ * Several mip levels in one launch, for any format and size.
+ *
+ * A block owns a tile of the last level, and builds what that tile depends on in each level before
+ * it. It keeps each of those in shared memory for the next, because a surface write is not reliably
+ * visible within its launch. An odd extent makes neighbours overlap: both compute the overlap, and
+ * only its owner writes it.
+ */
+#ifndef WEIR_KERNELS_MIP_TILES_CUH
+#define WEIR_KERNELS_MIP_TILES_CUH
+
+#include "mip_mean.cuh"
+
+/* A block's part of one level. */
+typedef struct mip_box {
+    uint32_t extent[3]; /* Of the whole level. */
+    uint32_t first[3];
+    uint32_t size[3];  /* What the block needs, from `first` on. */
+    uint32_t owned[3]; /* What it writes. */
+} mip_box;
+
+/* Step 0 is the source. */
+SPECIALIZED mip_box mip_box_at(const weir__mip_params *params, uint32_t step) {
+    const uint32_t steps_left = params->num_steps - step;
+    mip_box box;
+    UNROLLED for (int axis = 0; axis < 3; axis++) {
+        const uint32_t extent = params->extent[axis] >> step ? params->extent[axis] >> step : 1;
+        const uint32_t share = params->tile[axis] << steps_left;
+        /* Each odd extent ahead needs one more texel, which doubles with each step back. */
+        const uint32_t needed = share + (extent & ((1U << steps_left) - 1));
+        const uint32_t first = weir_block_index(axis) * share;
+        const bool is_last = first + needed >= extent;
+        box.extent[axis] = extent;
+        box.first[axis] = first;
+        box.size[axis] = is_last ? extent - first : needed;
+        box.owned[axis] = is_last ? extent - first : share;
+    }
+    return box;
+}
+
+/* The texels along one axis that a texel of the next level covers, and how much of each. */
+typedef struct mip_taps {
+    uint32_t count;
+    uint32_t first_weight, middle_weight, last_weight;
+    uint32_t total;
+} mip_taps;
+
+/* Texel `i` of the next level covers texels from `2 * i` on. */
+SPECIALIZED mip_taps mip_taps_at(uint32_t extent, uint32_t i) {
+    const uint32_t half = extent / 2;
+    const mip_taps single = {1, 1, 0, 0, 1};
+    const mip_taps even = {2, 1, 1, 0, 2};
+    const mip_taps odd = {3, half - i, half, i + 1, extent};
+    return extent == 1 ? single : extent % 2 ? odd : even;
+}
+
+SPECIALIZED uint64_t mip_weight(mip_taps taps, uint32_t tap) {
+    return tap == 0 ? taps.first_weight : tap == 1 ? taps.middle_weight : taps.last_weight;
+}
+
+/* The level above the one being built: in `kept` if that is set, or else in `surface`. */
+typedef struct mip_source {
+    mip_box box;
+    weir_surf surface;
+    const texel *kept;
+} mip_source;
+
+SPECIALIZED uint32_t mip_texel_bytes(weir__mip_format format) {
+    return format.channel_bits / 8 * format.num_channels;
+}
+
+SPECIALIZED weir_at mip_position(const mip_box *box, weir__mip_format format, uint32_t x,
+                                 uint32_t y, uint32_t z) {
+    weir_at at = {(weir_cpu_shape)format.shape, (int32_t)(box->first[0] + x),
+                  (int32_t)(box->first[1] + y), (int32_t)(box->first[2] + z)};
+    return at;
+}
+
+SPECIALIZED texel mip_read(const mip_source *source, weir__mip_format format, uint32_t x,
+                           uint32_t y, uint32_t z) {
+    const mip_box *box = &source->box;
+    if (source->kept)
+        return source->kept[(z * box->size[1] + y) * box->size[0] + x];
+    return texel_read(source->surface, mip_position(box, format, x, y, z), mip_texel_bytes(format));
+}
+
+/* Computes texel (x, y, z) of the block's part of the level after `source`. */
+SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, uint32_t x,
+                             uint32_t y, uint32_t z) {
+    const mip_box *box = &source->box;
+    const mip_taps across = mip_taps_at(box->extent[0], box->first[0] / 2 + x);
+    const mip_taps down = mip_taps_at(box->extent[1], box->first[1] / 2 + y);
+    const mip_taps deep =
+        mip_taps_at(format.shape == WEIR_CPU_3D ? box->extent[2] : 1, box->first[2] / 2 + z);
+    integer_sums integers = {{0}, {0}, 0};
+    float_sums floats = {{0}, {0}, 0};
+
+    ROLLED for (uint32_t k = 0; k < deep.count; k++) {
+        /* All of a slice's reads start before the first is used, so their latencies overlap. */
+        texel taps[9] = {{0, 0, 0, 0}};
+        UNROLLED for (uint32_t i = 0; i < 9; i++) {
+            if (i % 3 < across.count && i / 3 < down.count)
+                taps[i] = mip_read(source, format, 2 * x + i % 3, 2 * y + i / 3, 2 * z + k);
+        }
+        UNROLLED for (uint32_t i = 0; i < 9; i++) {
+            if (i % 3 >= across.count || i / 3 >= down.count)
+                continue;
+            const uint64_t area =
+                mip_weight(across, i % 3) * mip_weight(down, i / 3) * mip_weight(deep, k);
+            if (format.is_float)
+                float_add(&floats, format, taps[i], (double)area);
+            else
+                integer_add(&integers, format, taps[i], area);
+        }
+    }
+    const uint64_t total = (uint64_t)across.total * down.total * deep.total;
+    return format.is_float ? float_mean(&floats, format, (double)total)
+                           : integer_mean(&integers, format, total);
+}
+
+SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format format) {
+    if (!block_has_lane())
+        return;
+    /* Steps take turns with the two parts, and each needs at most half of what the last did. */
+    BLOCK_SHARED texel kept[WEIR__MIP_TILE_TEXELS + WEIR__MIP_TILE_TEXELS / 2];
+    mip_source source = {mip_box_at(params, 0), params->surfaces[0], NULL};
+
+    ROLLED for (uint32_t step = 1; step <= params->num_steps; step++) {
+        const mip_box box = mip_box_at(params, step);
+        texel *built = kept + (step % 2 ? 0 : WEIR__MIP_TILE_TEXELS);
+        BLOCK_EACH(i, box.size[0] * box.size[1] * box.size[2]) {
+            const uint32_t x = i % box.size[0], row = i / box.size[0];
+            const uint32_t z = format.shape == WEIR_CPU_3D ? row / box.size[1] : 0;
+            const uint32_t y = row - z * box.size[1];
+            const texel value = mip_reduce(&source, format, x, y, z);
+            built[i] = value;
+            if (x < box.owned[0] && y < box.owned[1] && z < box.owned[2])
+                texel_write(params->surfaces[step], mip_position(&box, format, x, y, z),
+                            mip_texel_bytes(format), value);
+        }
+        BLOCK_BARRIER();
+        source.box = box;
+        source.kept = built;
+    }
+}
+
+WEIR_KERNEL(mip_tiles_integer, (weir__mip_params, params)) {
+    weir__mip_format format = params.format;
+    format.is_float = false;
+    mip_tiles(&params, format);
+}
+
+WEIR_KERNEL(mip_tiles_float, (weir__mip_params, params)) {
+    weir__mip_format format = params.format;
+    format.is_float = true;
+    mip_tiles(&params, format);
+}
+
+WEIR_KERNEL(mip_tiles_rgba8, (weir__mip_params, params)) {
+    const weir__mip_format format = {WEIR_CPU_2D, 8, 4, 0, 0, params.format.is_alpha_weighted};
+    mip_tiles(&params, format);
+}
+
+#endif

@@ -1,0 +1,92 @@
+#include "texture/array.h"
+
+#include <weir/cuda.h>
+
+#include "base/options.h"
+
+static void finalize_array(void *handle) {
+    weir_array *array = handle;
+    if (array->mipmap)
+        weir_release(array->mipmap);
+    else
+        weir__storage_release(array->handle.context, array->storage);
+}
+
+static void finalize_mipmap(void *handle) {
+    weir_mipmap *mipmap = handle;
+    weir__storage_release(mipmap->handle.context, mipmap->storage);
+}
+
+static const weir__class array_class = {.type = WEIR__ARRAY, .finalize = finalize_array};
+static const weir__class mipmap_class = {.type = WEIR__MIPMAP, .finalize = finalize_mipmap};
+
+/* All that a create checks. A cached array needs no driver, so nothing else would see a fault. */
+static weir_status read_request(weir_context *context, const weir_array_options *given,
+                                bool is_mipmap, weir_array_options *options, weir__layout *layout) {
+    WEIR__TRY(WEIR__READ_OPTIONS(options, given));
+    weir__name_label(options->label);
+    WEIR__TRY(weir__read_layout(context, options, is_mipmap, layout));
+    return weir_context_get_status(context);
+}
+
+weir_status weir_array_create(weir_context *context, const weir_array_options *options,
+                              weir_array **out) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    weir_array_options read;
+    weir__layout layout;
+    WEIR__TRY(read_request(context, options, false, &read, &layout));
+
+    weir_array *array = weir__handle_new(context, &array_class, sizeof *array, read.label);
+    if (!array)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    array->is_surface_load_store = read.is_surface_load_store;
+    return weir__hand_over(weir__storage_acquire(context, &layout, &array->storage), array, out);
+}
+
+weir_status weir_mipmap_create(weir_context *context, const weir_array_options *options,
+                               weir_mipmap **out) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    weir_array_options read;
+    weir__layout layout;
+    WEIR__TRY(read_request(context, options, true, &read, &layout));
+
+    weir_mipmap *mipmap = weir__handle_new(context, &mipmap_class, sizeof *mipmap, read.label);
+    if (!mipmap)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    mipmap->is_surface_load_store = read.is_surface_load_store;
+    return weir__hand_over(weir__storage_acquire(context, &layout, &mipmap->storage), mipmap, out);
+}
+
+uint32_t weir_mipmap_count_levels(const weir_mipmap *mipmap) {
+    return weir__is(mipmap, WEIR__MIPMAP) ? mipmap->storage->layout.num_levels : 0;
+}
+
+weir_status weir_mipmap_get_level(weir_mipmap *mipmap, uint32_t level, weir_array **out) {
+    WEIR__BEGIN_OUT(mipmap, WEIR__MIPMAP, out);
+    const uint32_t num_levels = mipmap->storage->layout.num_levels;
+    if (level >= num_levels)
+        return weir__invalid("level is %u, but the mipmap's last is %u", level, num_levels - 1);
+
+    weir_array *array =
+        weir__handle_new(mipmap->handle.context, &array_class, sizeof *array, mipmap->handle.label);
+    if (!array)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    array->storage = mipmap->storage;
+    array->mipmap = weir_retain(mipmap);
+    array->level = level;
+    array->is_surface_load_store = mipmap->is_surface_load_store;
+    *out = array;
+    return WEIR_OK;
+}
+
+weir_status weir_array_get_native(weir_array *array, struct CUarray_st **out) {
+    WEIR__BEGIN_OUT(array, WEIR__ARRAY, out);
+    *out = weir__array_native(array);
+    return WEIR_OK;
+}
+
+weir_status weir_mipmap_get_native(weir_mipmap *mipmap, struct CUmipmappedArray_st **out) {
+    WEIR__BEGIN_OUT(mipmap, WEIR__MIPMAP, out);
+    *out = mipmap->storage->mipmap;
+    return WEIR_OK;
+}

@@ -1,0 +1,25 @@
+/* The handles of arrays and mipmaps. Both are constant after creation. */
+#ifndef WEIR_TEXTURE_ARRAY_H
+#define WEIR_TEXTURE_ARRAY_H
+
+#include "texture/storage.h"
+
+struct weir_mipmap {
+    weir__handle handle;
+    weir__storage *storage;
+    bool is_surface_load_store;
+};
+
+struct weir_array {
+    weir__handle handle;
+    weir__storage *storage; /* The mipmap's, for a level. */
+    weir_mipmap *mipmap;    /* Retained. NULL unless this is a level. */
+    uint32_t level;
+    bool is_surface_load_store;
+};
+
+static inline CUarray weir__array_native(const weir_array *array) {
+    return array->storage->levels[array->level].array;
+}
+
+#endif

@@ -1,0 +1,171 @@
+/* Mip generation: splits a chain into as few launches as keep the device busy. */
+#include "base/options.h"
+#include "core/op.h"
+#include "mip_params.h"
+#include "texture/array.h"
+
+enum {
+    /* From a level this small, one block finishes the chain sooner than another launch starts. */
+    TAIL_TEXELS = 512,
+    /* A level this large fills the device with large tiles, which overlap less. */
+    LARGE_TEXELS = 1 << 18,
+};
+_Static_assert(TAIL_TEXELS <= (int)WEIR__MIP_TILE_TEXELS, "the tail must fit in one tile");
+_Static_assert(TAIL_TEXELS < 1 << WEIR__MIP_MAX_STEPS, "the tail must fit in one launch");
+
+typedef struct job {
+    const weir__storage *storage; /* The operation retains its mipmap. */
+    weir__mip_format format;
+} job;
+
+typedef struct pass {
+    const char *kernel;
+    weir_dim3 grid;
+    weir__mip_params params;
+} pass;
+
+static bool is_rgba8_image(const weir__layout *layout) {
+    return layout->shape == WEIR_CPU_2D && layout->element.id == WEIR_FORMAT_U8 &&
+           layout->element.num_channels == 4;
+}
+
+/* Plans a launch of the even kernel, if it applies. */
+static bool plan_even(const weir__layout *layout, uint32_t level, pass *next) {
+    const uint32_t *extent = next->params.extent;
+    const uint32_t even_steps =
+        (uint32_t)__builtin_ctz(extent[0] | extent[1] | WEIR__MIP_EVEN_SIDE);
+    const uint32_t num_steps = WEIR__MIN(even_steps, layout->num_levels - 1 - level);
+    if (!is_rgba8_image(layout) || num_steps < 2)
+        return false;
+    next->kernel = "mip_even_rgba8";
+    next->params.num_steps = num_steps;
+    next->grid = (weir_dim3){(uint32_t)weir__div_up(extent[0], WEIR__MIP_EVEN_SIDE),
+                             (uint32_t)weir__div_up(extent[1], WEIR__MIP_EVEN_SIDE), 1};
+    return true;
+}
+
+/* The most that a block needs of the first level that it builds, as the kernel works it out. */
+static uint64_t count_needed(const weir__layout *layout, uint32_t level,
+                             const weir__mip_params *params) {
+    const uint32_t steps_left = params->num_steps - 1;
+    uint64_t texels = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        const uint32_t extent = weir__level_extent(layout, level + 1, axis);
+        const uint32_t overlap = extent & ((1U << steps_left) - 1);
+        texels *= WEIR__MIN((params->tile[axis] << steps_left) + overlap, extent);
+    }
+    return texels;
+}
+
+/* Doubles the tile's sides in turn, while that is of use and a block stays within `budget`. */
+static void grow_tile(const weir__layout *layout, uint32_t level, uint64_t budget,
+                      weir__mip_params *params) {
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (int axis = 0; axis < 3; axis++) {
+            if (params->tile[axis] >= weir__level_extent(layout, level + params->num_steps, axis))
+                continue;
+            params->tile[axis] *= 2;
+            if (count_needed(layout, level, params) <= budget)
+                has_grown = true;
+            else
+                params->tile[axis] /= 2;
+        }
+    }
+}
+
+static void plan_tiles(const weir__layout *layout, uint32_t level, bool is_tail, pass *next) {
+    weir__mip_params *params = &next->params;
+    const uint32_t steps_left = layout->num_levels - 1 - level;
+    /* With more steps than these, overlap would be most of a block's work. */
+    const uint32_t most_steps = layout->shape == WEIR_CPU_3D ? 2 : 3;
+    const bool is_large = weir__level_texels(layout, level + 1) >= LARGE_TEXELS;
+
+    params->num_steps = is_tail ? steps_left : WEIR__MIN(steps_left, most_steps);
+    grow_tile(layout, level, is_tail || is_large ? WEIR__MIP_TILE_TEXELS : WEIR__MIP_THREADS,
+              params);
+    uint32_t grid[3];
+    for (int axis = 0; axis < 3; axis++)
+        grid[axis] = (uint32_t)weir__div_up(
+            weir__level_extent(layout, level + params->num_steps, axis), params->tile[axis]);
+    next->grid = (weir_dim3){grid[0], grid[1], grid[2]};
+    next->kernel = is_rgba8_image(layout)    ? "mip_tiles_rgba8"
+                   : params->format.is_float ? "mip_tiles_float"
+                                             : "mip_tiles_integer";
+}
+
+/* Plans the launch that reads `level`, which is not the last. */
+static pass plan(const job *work, uint32_t level) {
+    const weir__layout *layout = &work->storage->layout;
+    pass next = {.params = {.tile = {1, 1, 1}, .format = work->format}};
+    for (int axis = 0; axis < 3; axis++)
+        next.params.extent[axis] = weir__level_extent(layout, level, axis);
+
+    const bool is_tail = weir__level_texels(layout, level + 1) <= TAIL_TEXELS;
+    if (is_tail || !plan_even(layout, level, &next))
+        plan_tiles(layout, level, is_tail, &next);
+    for (uint32_t step = 0; step <= next.params.num_steps; step++)
+        next.params.surfaces[step] = atomic_load(&work->storage->levels[level + step].surface);
+    return next;
+}
+
+static weir_status emit(const weir__op *op, weir__site *site) {
+    const job *work = op->params;
+    for (uint32_t level = 0; level + 1 < work->storage->layout.num_levels;) {
+        pass next = plan(work, level);
+        WEIR__TRY(weir__launch_builtin(site, next.kernel, next.grid,
+                                       (weir_dim3){WEIR__MIP_THREADS, 1, 1},
+                                       (void *[]){&next.params}));
+        level += next.params.num_steps;
+    }
+    return WEIR_OK;
+}
+
+static const weir__op_class mipgen_class = {.name = "mipgen", .emit = emit};
+
+static weir_status read_format(const weir__layout *layout, const weir_mipgen_options *given,
+                               weir__mip_format *format) {
+    weir_mipgen_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    const weir__element *element = &layout->element;
+    if (options.is_alpha_weighted && element->num_channels != 4)
+        return weir__invalid("is_alpha_weighted needs 4 channels, but the mipmap has %u",
+                             element->num_channels);
+    if (!layout->is_writable)
+        return weir__fail(WEIR_ERR_UNSUPPORTED, "the mipmap is over this device's size limit for "
+                                                "surfaces, so no kernel can write its levels");
+    *format = (weir__mip_format){
+        .shape = layout->shape,
+        .channel_bits = element->format->channel_bytes * 8,
+        .num_channels = element->num_channels,
+        .is_float = element->format->number == WEIR__FLOAT,
+        .is_signed = element->format->number == WEIR__SIGNED,
+        .is_alpha_weighted = options.is_alpha_weighted != 0,
+    };
+    return WEIR_OK;
+}
+
+weir_status weir_mipmap_generate(weir_stream *stream, weir_mipmap *mipmap,
+                                 const weir_mipgen_options *options) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    weir_context *context = weir__context_of(stream);
+    WEIR__TRY(weir__check_handle(context, mipmap, WEIR__MIPMAP, "mipmap"));
+    const char *label = *mipmap->handle.label ? mipmap->handle.label : NULL;
+    if (label)
+        weir__name_label(label);
+    job work = {.storage = mipmap->storage};
+    WEIR__TRY(read_format(&mipmap->storage->layout, options, &work.format));
+    WEIR__TRY(weir__storage_make_surfaces(context, mipmap->storage));
+
+    const weir__op op = {
+        .cls = &mipgen_class,
+        .label = label,
+        .uses = (void *[]){mipmap},
+        .num_uses = 1,
+        .params = &work,
+        .params_size = sizeof work,
+        /* Every launch but the last builds at least two levels. */
+        .num_entries = mipmap->storage->layout.num_levels / 2,
+    };
+    return weir__enqueue(stream, &op);
+}

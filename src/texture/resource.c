@@ -1,0 +1,182 @@
+#include "texture/resource.h"
+
+#include <inttypes.h>
+#include <weir/buffer.h>
+
+#include "texture/array.h"
+
+/* Refuses a field that is set where it would have no effect. */
+static weir_status check_unset(const char *field, uint64_t value, const char *reason) {
+    return value ? weir__invalid("%s is %" PRIu64 ", but %s", field, value, reason) : WEIR_OK;
+}
+#define CHECK_UNSET(options, field, reason) WEIR__TRY(check_unset(#field, (options)->field, reason))
+
+static weir_status check_no_buffer_fields(const weir_texture_options *options) {
+    const char *reason = "it applies only to a texture over a buffer";
+    CHECK_UNSET(options, offset_bytes, reason);
+    CHECK_UNSET(options, size, reason);
+    CHECK_UNSET(options, pitch_bytes, reason);
+    CHECK_UNSET(options, width, reason);
+    CHECK_UNSET(options, height, reason);
+    CHECK_UNSET(options, format, reason);
+    CHECK_UNSET(options, num_channels, reason);
+    return WEIR_OK;
+}
+
+static weir_status read_array(weir_context *context, weir_array *array, weir__resource *resource) {
+    WEIR__TRY(weir__check_handle(context, array, WEIR__ARRAY, "array"));
+    resource->backing = array;
+    resource->element = array->storage->layout.element;
+    resource->native.resType = CU_RESOURCE_TYPE_ARRAY;
+    resource->native.res.array.hArray = weir__array_native(array);
+    return WEIR_OK;
+}
+
+static weir_status read_mipmap(weir_context *context, weir_mipmap *mipmap,
+                               weir__resource *resource) {
+    WEIR__TRY(weir__check_handle(context, mipmap, WEIR__MIPMAP, "mipmap"));
+    resource->backing = mipmap;
+    resource->element = mipmap->storage->layout.element;
+    resource->num_levels = mipmap->storage->layout.num_levels;
+    resource->native.resType = CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
+    resource->native.res.mipmap.hMipmappedArray = mipmap->storage->mipmap;
+    return WEIR_OK;
+}
+
+/* The part of a buffer from `offset_bytes` on. */
+typedef struct range {
+    CUdeviceptr address;
+    uint64_t size;
+} range;
+
+static weir_status read_range(weir_context *context, const weir_texture_options *options,
+                              range *rest) {
+    const uint64_t size = weir_buffer_get_size(options->buffer), offset = options->offset_bytes;
+    if (offset >= size)
+        return weir__invalid("offset_bytes is %" PRIu64 ", but the buffer has %" PRIu64 " bytes",
+                             offset, size);
+    *rest = (range){weir_buffer_get_address(options->buffer) + offset, size - offset};
+
+    /* It is the address that counts, since a slice can start anywhere. */
+    const uint32_t alignment = context->info.texture_alignment_bytes;
+    const uint64_t past = rest->address % alignment;
+    if (past)
+        return weir__invalid("offset_bytes is %" PRIu64 ", but this device needs texels to start "
+                             "at an address that is a multiple of %u (try %" PRIu64 ")",
+                             offset, alignment, offset + alignment - past);
+    return WEIR_OK;
+}
+
+static weir_status read_linear(const weir_texture_options *options, range rest,
+                               weir__resource *resource) {
+    CHECK_UNSET(options, pitch_bytes, "a texture without width and height has no rows");
+    const weir__element *element = &resource->element;
+    const uint64_t size = options->size ? options->size : rest.size;
+    if (size > rest.size)
+        return weir__invalid("size is %" PRIu64 ", but the buffer has %" PRIu64
+                             " bytes from offset_bytes on",
+                             size, rest.size);
+    if (size % element->bytes)
+        return weir__invalid("size is %" PRIu64 ", but must be a multiple of the texel's %u bytes "
+                             "(try %" PRIu64 ")",
+                             size, element->bytes,
+                             WEIR__MAX(size - size % element->bytes, element->bytes));
+    resource->native.resType = CU_RESOURCE_TYPE_LINEAR;
+    resource->native.res.linear.devPtr = rest.address;
+    resource->native.res.linear.format = element->format->native;
+    resource->native.res.linear.numChannels = element->num_channels;
+    resource->native.res.linear.sizeInBytes = size;
+    return WEIR_OK;
+}
+
+static weir_status check_pitched_limit(weir_context *context, const char *field, uint64_t value,
+                                       CUdevice_attribute attribute) {
+    const uint32_t most = weir__attribute(context, attribute);
+    if (value && value <= most)
+        return WEIR_OK;
+    return weir__invalid("%s is %" PRIu64 ", but a pitched texture needs 1 to %u on this device",
+                         field, value, most);
+}
+
+static weir_status check_pitch(weir_context *context, uint64_t pitch, uint64_t row_bytes) {
+    const uint32_t alignment = context->info.pitch_alignment_bytes;
+    WEIR__TRY(check_pitched_limit(context, "pitch_bytes", pitch,
+                                  CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH));
+    if (pitch < row_bytes)
+        return weir__invalid("pitch_bytes is %" PRIu64 ", but a row takes %" PRIu64
+                             " bytes (try %" PRIu64 ")",
+                             pitch, row_bytes, weir__round_up(row_bytes, alignment));
+    if (pitch % alignment)
+        return weir__invalid("pitch_bytes is %" PRIu64 ", but this device needs a multiple of %u "
+                             "(try %" PRIu64 ")",
+                             pitch, alignment, weir__round_up(pitch, alignment));
+    return WEIR_OK;
+}
+
+static weir_status read_pitched(weir_context *context, const weir_texture_options *options,
+                                range rest, weir__resource *resource) {
+    CHECK_UNSET(options, size, "width and height give the size of a pitched texture");
+    WEIR__TRY(check_pitched_limit(context, "width", options->width,
+                                  CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH));
+    WEIR__TRY(check_pitched_limit(context, "height", options->height,
+                                  CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT));
+    const weir__element *element = &resource->element;
+    const uint64_t row_bytes = (uint64_t)options->width * element->bytes;
+    const uint64_t pitch = options->pitch_bytes ? options->pitch_bytes : row_bytes;
+    WEIR__TRY(check_pitch(context, pitch, row_bytes));
+
+    const uint64_t needed = pitch * (options->height - 1) + row_bytes;
+    if (needed > rest.size)
+        return weir__invalid("height is %u, which takes %" PRIu64 " bytes at this pitch, but the "
+                             "buffer has %" PRIu64 " from offset_bytes on",
+                             options->height, needed, rest.size);
+    resource->native.resType = CU_RESOURCE_TYPE_PITCH2D;
+    resource->native.res.pitch2D.devPtr = rest.address;
+    resource->native.res.pitch2D.format = element->format->native;
+    resource->native.res.pitch2D.numChannels = element->num_channels;
+    resource->native.res.pitch2D.width = options->width;
+    resource->native.res.pitch2D.height = options->height;
+    resource->native.res.pitch2D.pitchInBytes = pitch;
+    return WEIR_OK;
+}
+
+static weir_status read_buffer(weir_context *context, const weir_texture_options *options,
+                               weir__resource *resource) {
+    WEIR__TRY(weir__check_handle(context, options->buffer, WEIR__BUFFER, "buffer"));
+    WEIR__TRY(weir__read_element(options->format, options->num_channels, &resource->element));
+    range rest;
+    WEIR__TRY(read_range(context, options, &rest));
+    resource->backing = options->buffer;
+    return options->width || options->height ? read_pitched(context, options, rest, resource)
+                                             : read_linear(options, rest, resource);
+}
+
+weir_status weir__read_resource(weir_context *context, const weir_texture_options *options,
+                                weir__resource *resource) {
+    const int num_set = !!options->array + !!options->mipmap + !!options->buffer;
+    if (num_set != 1)
+        return weir__invalid("exactly one of array, mipmap and buffer must be set, but %d are",
+                             num_set);
+    memset(resource, 0, sizeof *resource);
+    resource->num_levels = 1;
+    if (options->buffer)
+        return read_buffer(context, options, resource);
+    WEIR__TRY(check_no_buffer_fields(options));
+    return options->array ? read_array(context, options->array, resource)
+                          : read_mipmap(context, options->mipmap, resource);
+}
+
+weir_status weir__check_resource_length(weir_context *context, const weir__resource *resource) {
+    if (resource->native.resType != CU_RESOURCE_TYPE_LINEAR)
+        return WEIR_OK;
+    const weir__element *element = &resource->element;
+    const size_t size = resource->native.res.linear.sizeInBytes;
+    size_t most = 0;
+    WEIR__TRY(WEIR__CU(context, DeviceGetTexture1DLinearMaxWidth, &most, element->format->native,
+                       element->num_channels, context->device));
+    if (size / element->bytes > most)
+        return weir__invalid("size is %zu, but this device allows at most %zu texels in a linear "
+                             "texture (try %zu)",
+                             size, most, most * element->bytes);
+    return WEIR_OK;
+}

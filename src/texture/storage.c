@@ -1,0 +1,135 @@
+#include "texture/storage.h"
+
+static weir__cache_key key_of(const weir__layout *layout) {
+    return (weir__cache_key){
+        .kind = layout->is_mipmap ? WEIR__MIPMAP : WEIR__ARRAY,
+        .words = {layout->extent[0], layout->extent[1], layout->extent[2], layout->element.id,
+                  layout->element.num_channels, layout->num_levels, layout->shape},
+    };
+}
+
+/* Failures are dropped: they mean a lost context, whose objects go with it. */
+static void destroy(weir_context *context, weir__cached *cached) {
+    weir__storage *storage = WEIR__OUTER(cached, weir__storage, cached);
+    for (uint32_t level = 0; level < storage->layout.num_levels; level++) {
+        CUsurfObject surface = atomic_load(&storage->levels[level].surface);
+        if (surface)
+            context->cu->SurfObjectDestroy(surface);
+    }
+    if (storage->mipmap)
+        context->cu->MipmappedArrayDestroy(storage->mipmap);
+    else
+        context->cu->ArrayDestroy(storage->levels[0].array);
+    atomic_fetch_sub(&context->device_bytes, cached->bytes);
+    weir__free(storage);
+}
+
+static weir_status create_native(weir_context *context, weir__storage *storage) {
+    const weir__layout *layout = &storage->layout;
+    const CUDA_ARRAY3D_DESCRIPTOR descriptor = {
+        .Width = layout->extent[0],
+        .Height = layout->extent[1],
+        .Depth = layout->extent[2],
+        .Format = layout->element.format->native,
+        .NumChannels = layout->element.num_channels,
+        /* Whatever the program asked for, so that weir's own kernels can write it. */
+        .Flags = layout->is_writable ? CUDA_ARRAY3D_SURFACE_LDST : 0,
+    };
+    CUresult result;
+    do {
+        result = layout->is_mipmap
+                     ? context->cu->MipmappedArrayCreate(&storage->mipmap, &descriptor,
+                                                         layout->num_levels)
+                     : context->cu->Array3DCreate(&storage->levels[0].array, &descriptor);
+    } while (result == CUDA_ERROR_OUT_OF_MEMORY && weir__make_room(context));
+
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return weir__fail(WEIR_ERR_OUT_OF_MEMORY,
+                          "the device has no room for %llu bytes of texels "
+                          "(CUDA_ERROR_OUT_OF_MEMORY)",
+                          (unsigned long long)storage->cached.bytes);
+    return weir__check_result(context, result,
+                              layout->is_mipmap ? "MipmappedArrayCreate" : "Array3DCreate");
+}
+
+static weir_status find_levels(weir_context *context, weir__storage *storage) {
+    for (uint32_t level = 0; storage->mipmap && level < storage->layout.num_levels; level++)
+        WEIR__TRY(WEIR__CU(context, MipmappedArrayGetLevel, &storage->levels[level].array,
+                           storage->mipmap, level));
+    return WEIR_OK;
+}
+
+static weir_status create(weir_context *context, const weir__layout *layout, weir__storage **out) {
+    weir__storage *storage =
+        weir__alloc(sizeof *storage + layout->num_levels * sizeof *storage->levels);
+    if (!storage)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    storage->layout = *layout;
+    storage->cached = (weir__cached){
+        .key = key_of(layout), .bytes = weir__layout_bytes(layout), .destroy = destroy};
+
+    weir_status status = create_native(context, storage);
+    if (status != WEIR_OK) {
+        weir__free(storage);
+        return status;
+    }
+    atomic_fetch_add(&context->device_bytes, storage->cached.bytes);
+
+    status = find_levels(context, storage);
+    if (status == WEIR_OK)
+        *out = storage;
+    else
+        weir__cache_doom(context, &storage->cached);
+    return status;
+}
+
+weir_status weir__storage_acquire(weir_context *context, const weir__layout *layout,
+                                  weir__storage **out) {
+    const weir__cache_key key = key_of(layout);
+    weir__cached *cached = weir__cache_take(context, &key);
+    if (cached) {
+        *out = WEIR__OUTER(cached, weir__storage, cached);
+        return WEIR_OK;
+    }
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    weir_status status = create(context, layout, out);
+    weir__leave(&scope);
+    return status;
+}
+
+void weir__storage_release(weir_context *context, weir__storage *storage) {
+    if (storage)
+        weir__cache_put(context, &storage->cached);
+}
+
+weir_status weir__make_surface(weir_context *context, CUarray array, CUsurfObject *surface) {
+    CUDA_RESOURCE_DESC resource = weir__empty_resource(CU_RESOURCE_TYPE_ARRAY);
+    resource.res.array.hArray = array;
+    return WEIR__CU(context, SurfObjectCreate, surface, &resource);
+}
+
+/* Threads may race here, since no lock may be held across the call. The loser undoes its own. */
+static weir_status make_level_surface(weir_context *context, weir__level *level) {
+    CUsurfObject none = 0, made = 0;
+    if (atomic_load(&level->surface))
+        return WEIR_OK;
+    WEIR__TRY(weir__make_surface(context, level->array, &made));
+    if (!atomic_compare_exchange_strong(&level->surface, &none, made))
+        context->cu->SurfObjectDestroy(made);
+    return WEIR_OK;
+}
+
+weir_status weir__storage_make_surfaces(weir_context *context, weir__storage *storage) {
+    const uint32_t num_levels = storage->layout.num_levels;
+    /* They are made in order, so the last one vouches for the rest. */
+    if (atomic_load(&storage->levels[num_levels - 1].surface))
+        return WEIR_OK;
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    weir_status status = WEIR_OK;
+    for (uint32_t level = 0; level < num_levels && status == WEIR_OK; level++)
+        status = make_level_surface(context, &storage->levels[level]);
+    weir__leave(&scope);
+    return status;
+}

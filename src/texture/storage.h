@@ -1,0 +1,47 @@
+/*
+ * The driver's array or mipmapped array behind a handle. Destroying one waits for the whole device,
+ * so it outlives its handle in the context's cache, where the next create of that layout finds it.
+ */
+#ifndef WEIR_TEXTURE_STORAGE_H
+#define WEIR_TEXTURE_STORAGE_H
+
+#include <string.h>
+
+#include "texture/layout.h"
+
+typedef struct weir__level {
+    CUarray array;
+    /* For weir's own kernels. Zero until weir__storage_make_surfaces(), then constant. */
+    _Atomic CUsurfObject surface;
+} weir__level;
+
+/* Constant after creation, but for the surfaces and the cache's links. */
+typedef struct weir__storage {
+    weir__cached cached;
+    weir__layout layout;
+    CUmipmappedArray mipmap; /* NULL for a plain array. It owns the levels' arrays. */
+    weir__level levels[];
+} weir__storage;
+
+/* Takes storage from the cache with no driver call, or else makes it. */
+weir_status weir__storage_acquire(weir_context *context, const weir__layout *layout,
+                                  weir__storage **out);
+
+/* Gives it to the cache. Never reaches the driver. NULL is fine. */
+void weir__storage_release(weir_context *context, weir__storage *storage);
+
+/* Gives every level of writable storage its surface. Any thread, but not inside an `emit`. */
+weir_status weir__storage_make_surfaces(weir_context *context, weir__storage *storage);
+
+/* The driver wants the reserved words zero, which an initializer does not promise of a union. */
+static inline CUDA_RESOURCE_DESC weir__empty_resource(CUresourcetype type) {
+    CUDA_RESOURCE_DESC resource;
+    memset(&resource, 0, sizeof resource);
+    resource.resType = type;
+    return resource;
+}
+
+/* Makes a surface object, inside a scope. */
+weir_status weir__make_surface(weir_context *context, CUarray array, CUsurfObject *surface);
+
+#endif

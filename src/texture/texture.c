@@ -1,0 +1,59 @@
+/* Texture objects. */
+#include "base/options.h"
+#include "texture/sampler.h"
+
+/* Constant after creation. The object's id is the handle's `device_id`. */
+struct weir_texture {
+    weir__handle handle;
+    void *backing; /* Retained: an array, a mipmap or a buffer. */
+};
+
+static void finalize(void *handle) {
+    weir_release(((weir_texture *)handle)->backing);
+}
+
+static void dispose(void *handle) {
+    const weir__handle *texture = handle;
+    if (texture->device_id)
+        texture->context->cu->TexObjectDestroy(texture->device_id);
+}
+
+static const weir__class texture_class = {
+    .type = WEIR__TEXTURE, .finalize = finalize, .dispose = dispose};
+
+static weir_status create_native(weir_texture *texture, const weir__resource *resource,
+                                 const CUDA_TEXTURE_DESC *sampler) {
+    weir_context *context = texture->handle.context;
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    CUtexObject id = 0;
+    weir_status status = weir__check_resource_length(context, resource);
+    if (status == WEIR_OK)
+        status = WEIR__CU(context, TexObjectCreate, &id, &resource->native, sampler, NULL);
+    if (status == WEIR_OK)
+        texture->handle.device_id = id;
+    weir__leave(&scope);
+    return status;
+}
+
+weir_status weir_texture_create(weir_context *context, const weir_texture_options *options,
+                                weir_texture **out) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    weir_texture_options read;
+    WEIR__TRY(WEIR__READ_OPTIONS(&read, options));
+    weir__name_label(read.label);
+    weir__resource resource;
+    CUDA_TEXTURE_DESC sampler;
+    WEIR__TRY(weir__read_resource(context, &read, &resource));
+    WEIR__TRY(weir__read_sampler(&read, &resource, &sampler));
+
+    weir_texture *texture = weir__handle_new(context, &texture_class, sizeof *texture, read.label);
+    if (!texture)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    texture->backing = weir_retain(resource.backing);
+    return weir__hand_over(create_native(texture, &resource, &sampler), texture, out);
+}
+
+uint64_t weir_texture_get_id(const weir_texture *texture) {
+    return weir__is(texture, WEIR__TEXTURE) ? texture->handle.device_id : 0;
+}
