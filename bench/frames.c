@@ -1,0 +1,163 @@
+/* weir-warp's resize from end to end: frames in malloc memory on both ends, one calling thread. */
+#include <stdlib.h>
+
+#include "bench.h"
+#include "warp.h"
+
+enum {
+    NUM_FRAMES = 12, /* 400 MB of 4K input, which is more than a CPU's cache holds. */
+    NUM_IN_FLIGHT = 4,
+    NUM_RAW_LANES = 2
+};
+
+typedef struct frame {
+    void *in, *out, *raw_out;
+    weir_graph_exec *exec;
+} frame;
+
+/* The baseline's device memory for one frame, and a driver graph of the kernels alone. */
+typedef struct raw_lane {
+    CUstream stream;
+    CUarray source;
+    CUdeviceptr result;
+    CUgraphExec kernels;
+    weir_graph *owner; /* Of the memory. */
+} raw_lane;
+
+typedef struct movie {
+    warp_plan plan;
+    size_t in_bytes, out_bytes, batch;
+    frame frames[NUM_FRAMES];
+    weir_stream *streams[NUM_IN_FLIGHT];
+    raw_lane lanes[NUM_RAW_LANES];
+} movie;
+
+static double play_with_weir(void *state, bench_timer *timer) {
+    movie *s = state;
+    bench_start(timer);
+    for (size_t i = 0; i < s->batch; i++)
+        OK(weir_graph_launch(s->streams[i % NUM_IN_FLIGHT], s->frames[i % NUM_FRAMES].exec));
+    for (size_t i = 0; i < NUM_IN_FLIGHT; i++)
+        OK(weir_stream_sync(s->streams[i]));
+    return bench_stop(timer, s->batch);
+}
+
+static void start_raw_frame(const movie *s, size_t i) {
+    const raw_lane *lane = &s->lanes[i % NUM_RAW_LANES];
+    bench_raw_upload(lane->stream, lane->source, s->frames[i % NUM_FRAMES].in, s->plan.source_width,
+                     s->plan.source_height);
+    CU(GraphLaunch, lane->kernels, lane->stream);
+}
+
+static void finish_raw_frame(const movie *s, size_t i) {
+    const raw_lane *lane = &s->lanes[i % NUM_RAW_LANES];
+    CU(MemcpyAsync, (uintptr_t)s->frames[i % NUM_FRAMES].raw_out, lane->result, s->out_bytes,
+       lane->stream);
+}
+
+/* Pageable copies hold the thread, so each download lags a frame and never waits for a kernel. */
+static double play_with_driver(void *state, bench_timer *timer) {
+    movie *s = state;
+    bench_start(timer);
+    start_raw_frame(s, 0);
+    for (size_t i = 0; i < s->batch; i++) {
+        if (i + 1 < s->batch)
+            start_raw_frame(s, i + 1);
+        finish_raw_frame(s, i);
+    }
+    for (size_t i = 0; i < NUM_RAW_LANES; i++)
+        CU(StreamSynchronize, s->lanes[i].stream);
+    return bench_stop(timer, s->batch);
+}
+
+/* Captures what warp_enqueue() does between its two copies. Returns the array to upload into. */
+static weir_array *enqueue_kernels(const warp_plan *plan, weir_kernel *kernel, weir_buffer *out) {
+    WEIR_AUTO weir_mipmap *mipmap = NULL;
+    WEIR_AUTO weir_array *level = NULL;
+    weir_array *base;
+    if (plan->level == 0) {
+        base = bench_array(plan->source_width, plan->source_height);
+        OK(warp_sample(bench.stream, kernel, plan, base, out));
+        return base;
+    }
+    OK(weir_mipmap_create(bench.context,
+                          WEIR_ARRAY_OPTIONS(.width = plan->source_width,
+                                             .height = plan->source_height, .num_channels = 4,
+                                             .num_levels = plan->level + 1),
+                          &mipmap));
+    OK(weir_mipmap_get_level(mipmap, 0, &base));
+    OK(weir_mipmap_get_level(mipmap, plan->level, &level));
+    OK(weir_mipmap_generate(bench.stream, mipmap, WEIR_MIPGEN_OPTIONS(.is_alpha_weighted = true)));
+    OK(warp_sample(bench.stream, kernel, plan, level, out));
+    return base;
+}
+
+static raw_lane open_lane(const movie *s, weir_kernel *kernel) {
+    raw_lane lane = {.stream = bench_raw_stream()};
+    WEIR_AUTO weir_buffer *result = NULL;
+    OK(weir_buffer_create(bench.context, WEIR_BUFFER_OPTIONS(.size = s->out_bytes), &result));
+    lane.result = weir_buffer_get_address(result);
+
+    OK(weir_capture_begin(bench.stream, NULL));
+    weir_array *source = enqueue_kernels(&s->plan, kernel, result);
+    OK(weir_capture_end(bench.stream, &lane.owner));
+    OK(weir_array_get_native(source, &lane.source));
+    weir_release(source);
+
+    CUgraph native;
+    OK(weir_graph_get_native(lane.owner, &native));
+    CU(GraphInstantiateWithFlags, &lane.kernels, native, 0);
+    return lane;
+}
+
+static void open_movie(movie *s) {
+    uint32_t width = bench.is_small ? 64 : 1920, height = bench.is_small ? 36 : 1080;
+    WEIR_AUTO weir_kernel *kernel = NULL;
+    OK(warp_load_kernel(bench.context, &kernel));
+    s->plan =
+        warp_make_plan(&(warp_request){.width = width, .height = height}, 2 * width, 2 * height);
+    s->out_bytes = (size_t)width * height * 4;
+    s->in_bytes = s->out_bytes * 4;
+    s->batch = (size_t)NUM_FRAMES * (bench.is_small ? 1 : 3);
+
+    for (size_t i = 0; i < NUM_FRAMES; i++) {
+        frame *f = &s->frames[i];
+        f->in = bench_alloc(s->in_bytes, 3 * i);
+        f->out = bench_alloc(s->out_bytes, 3 * i + 1);
+        f->raw_out = bench_alloc(s->out_bytes, 3 * i + 2);
+        OK(warp_capture(bench.stream, kernel, &s->plan, weir_span_host(f->in, s->in_bytes),
+                        weir_span_host(f->out, s->out_bytes), &f->exec));
+    }
+    for (size_t i = 0; i < NUM_IN_FLIGHT; i++)
+        OK(weir_stream_create(bench.context, NULL, &s->streams[i]));
+    for (size_t i = 0; i < NUM_RAW_LANES; i++)
+        s->lanes[i] = open_lane(s, kernel);
+}
+
+static void close_movie(movie *s) {
+    for (size_t i = 0; i < NUM_RAW_LANES; i++) {
+        CU(GraphExecDestroy, s->lanes[i].kernels);
+        CU(StreamDestroy, s->lanes[i].stream);
+        weir_release(s->lanes[i].owner);
+    }
+    for (size_t i = 0; i < NUM_IN_FLIGHT; i++)
+        weir_release(s->streams[i]);
+    for (size_t i = 0; i < NUM_FRAMES; i++) {
+        weir_release(s->frames[i].exec);
+        free(s->frames[i].in);
+        free(s->frames[i].out);
+        free(s->frames[i].raw_out);
+    }
+}
+
+void bench_frames(bench_result *result) {
+    movie s = {0};
+    open_movie(&s);
+    bench_plan plan = {play_with_weir, play_with_driver, .state = &s, .num_rounds = 7};
+    bench_compare(&plan, result);
+    result->amount = 1;
+    /* The two outputs began as different noise. */
+    for (size_t i = 0; i < NUM_FRAMES; i++)
+        bench_expect_bytes(s.frames[i].out, s.frames[i].raw_out, s.out_bytes, "a frame");
+    close_movie(&s);
+}

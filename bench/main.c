@@ -1,0 +1,134 @@
+/* weir-bench: the list of benchmarks, and the command line. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report.h"
+
+enum { EXIT_USAGE = 2, MAX_COPY_THREADS = 1024 };
+
+static const bench_entry entries[] = {
+    {"launch", bench_launch, BENCH_US, 0.95,
+     "enqueue a kernel with a buffer and a texture argument", "cuLaunchKernel"},
+    {"graph_launch", bench_graph_launch, BENCH_US, 0.90, "launch a 10-node executable",
+     "cuGraphLaunch"},
+    {"array_churn", bench_array_churn, BENCH_US, 20, "create and release a 1080p array",
+     "cuArray3DCreate and cuArrayDestroy"},
+    {"release_busy", bench_release_busy, BENCH_US, 1000,
+     "release an array while a 100 ms kernel runs", "cuArrayDestroy"},
+    {"frames", bench_frames, BENCH_FRAMES_PER_S, 3,
+     "4K RGBA frames to 1080p, malloc to malloc, from one thread",
+     "the same kernels, with the driver's pageable copies"},
+    {"host_step", bench_host_step, BENCH_US, 3.5, "a kernel and an empty host step, in a graph",
+     "a driver host node"},
+    {"host_parallel", bench_host_parallel, BENCH_MS, 7, "8 streams with 10 host jobs of 1 ms each",
+     "cuLaunchHostFunc"},
+    {"notify", bench_notify, BENCH_US, 1.7, "from a launch to its callback on the loop",
+     "cuLaunchHostFunc and uv_async_send"},
+    {"upload", bench_upload, BENCH_GB_PER_S, 6, "256 MiB from malloc memory to an array",
+     "the driver's pageable copy"},
+    {"download", bench_download, BENCH_GB_PER_S, 3, "256 MiB from an array to malloc memory",
+     "the driver's pageable copy"},
+    {"copy_worst", bench_copy_worst, BENCH_US, 0.7,
+     "the worst size from 64 B to 256 MiB, either way, with a sync", "the driver's pageable copy"},
+    {"copy_call", bench_copy_call, BENCH_US, 500,
+     "time inside the call, for 8 MiB behind a 100 ms kernel", "the driver's pageable copy"},
+};
+
+static const char usage[] =
+    "Usage: weir-bench [OPTION...] [NAME...]\n"
+    "\n"
+    "Measures weir and the raw driver in alternating rounds, and reports the medians.\n"
+    "A speedup above 1 means that weir is better. Without a NAME, all benchmarks run.\n"
+    "\n"
+    "  --json            print JSON, not a table\n"
+    "  --device DEVICE   auto, cpu or cuda:N (default: $WEIR_DEVICE, else auto)\n"
+    "  --copy-threads N  threads that copy ordinary memory (default: the library's choice)\n"
+    "  --list            list the benchmarks\n"
+    "  --help            show this text\n";
+
+typedef struct request {
+    weir_context_options options;
+    bool is_json, is_selective, is_selected[COUNT_OF(entries)];
+} request;
+
+static _Noreturn void refuse(const char *problem, const char *word) {
+    fprintf(stderr, "weir-bench: %s '%s'\n", problem, word);
+    exit(EXIT_USAGE);
+}
+
+static _Noreturn void finish(void) {
+    if (fflush(stdout) != 0 || ferror(stdout))
+        bench_fail("could not write to stdout");
+    exit(EXIT_SUCCESS);
+}
+
+static void list_entries(void) {
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        printf("%-14s %s; against %s\n", entries[i].name, entries[i].work, entries[i].baseline);
+}
+
+static uint32_t parse_threads(const char *text) {
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (*end || count < 1 || count > MAX_COPY_THREADS)
+        refuse("--copy-threads takes 1 to 1024, not", text);
+    return (uint32_t)count;
+}
+
+static size_t find_entry(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        if (strcmp(entries[i].name, name) == 0)
+            return i;
+    refuse("--list shows no benchmark named", name);
+}
+
+static request parse_arguments(int argc, char **argv) {
+    static const struct option flags[] = {{"json", no_argument, NULL, 'j'},
+                                          {"device", required_argument, NULL, 'd'},
+                                          {"copy-threads", required_argument, NULL, 't'},
+                                          {"list", no_argument, NULL, 'l'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    request asked = {.options = WEIR_OPTIONS_INIT(weir_context_options)};
+    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
+        switch (flag) {
+        case 'j': asked.is_json = true; break;
+        case 'd': asked.options.device = optarg; break;
+        case 't': asked.options.num_copy_threads = parse_threads(optarg); break;
+        case 'l': list_entries(); finish();
+        case 'h': fputs(usage, stdout); finish();
+        default: exit(EXIT_USAGE); /* getopt has said why. */
+        }
+    }
+    asked.is_selective = optind < argc;
+    for (int i = optind; i < argc; i++)
+        asked.is_selected[find_entry(argv[i])] = true;
+    return asked;
+}
+
+int main(int argc, char **argv) {
+    request asked = parse_arguments(argc, argv);
+    weir_device_info device = WEIR_OPTIONS_INIT(weir_device_info);
+    bench_open(&asked.options, &device);
+    bench.is_verbose = !asked.is_json;
+    if (!asked.is_json)
+        bench_print_heading(&device);
+
+    bench_row rows[COUNT_OF(entries)] = {0};
+    size_t num_rows = 0;
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        if (asked.is_selective && !asked.is_selected[i])
+            continue;
+        bench_row *row = &rows[num_rows++];
+        row->entry = &entries[i];
+        bench_run(entries[i].name, entries[i].run, &row->result);
+        if (!asked.is_json)
+            bench_print_row(row);
+    }
+    if (asked.is_json)
+        bench_print_json(&device, rows, num_rows);
+    bench_close();
+    finish();
+}
