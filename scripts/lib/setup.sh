@@ -1,0 +1,122 @@
+# shellcheck shell=bash
+# What the scripts share: install what is missing, then build.
+#
+# Nothing here changes directory, reads stdin or writes to stdout, so a caller keeps its relative
+# paths and can sit in a pipe.
+
+root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
+build=$(realpath -m -- "${WEIR_BUILD_DIR:-$root/build}")
+
+readonly cuda_version=13.0
+
+# Each row is a Debian package, then a command that succeeds when the system has its like.
+readonly build_needs=(
+    'build-essential has_program cc c++ make'
+    'cmake has_program cmake ctest'
+    'ninja-build has_program ninja'
+    'pkg-config has_program pkg-config'
+    'libuv1-dev has_library libuv'
+    'libcmocka-dev has_library cmocka'
+    'libpng-dev has_library libpng'
+    'libjpeg-dev has_library libjpeg'
+    'libexif-dev has_library libexif'
+)
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+has_program() {
+    local name
+    for name; do
+        command -v "$name" >/dev/null || return 1
+    done
+}
+
+has_library() {
+    pkg-config --exists "$1" 2>/dev/null
+}
+
+# install_missing ROW...: takes rows like those of build_needs.
+install_missing() {
+    local row words missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+    for row; do
+        read -ra words <<<"$row"
+        "${words[@]:1}" || missing+=("${words[0]}")
+    done
+    ((${#missing[@]})) || return 0
+
+    has_program apt-get ||
+        die "this system has no apt-get. Install its equivalents of these Debian packages," \
+            "then run this again: ${missing[*]}"
+    if ((EUID != 0)); then
+        has_program sudo || die "sudo is missing. As root, run: apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    say "installing ${missing[*]}"
+    # One broken source fails the update, although the packages may come from another.
+    "${apt[@]}" update </dev/null >&2 || say "apt-get update failed; trying the lists at hand"
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2 ||
+        die "could not install ${missing[*]}"
+}
+
+# Looks where cmake/WeirToolkit.cmake does, and at what the build folder was configured with.
+has_toolkit() {
+    local folder
+    for folder in "${CUDAToolkit_ROOT-}" "${CUDA_PATH-}" "${CUDA_HOME-}" /usr/local/cuda; do
+        [[ -n $folder && -x $folder/bin/nvcc ]] && return 0
+    done
+    has_program nvcc ||
+        [[ -x $(sed -n 's/^WEIR_NVCC:[A-Z]*=//p' "$build/CMakeCache.txt" 2>/dev/null) ]]
+}
+
+# install_toolkit PREFIX: nvcc and the headers only. The host compiler stays the system's.
+install_toolkit() {
+    local conda
+    for conda in "${MAMBA_EXE-}" micromamba mamba "${CONDA_EXE-}" conda ''; do
+        has_program "$conda" && break
+    done
+    [[ -n $conda ]] ||
+        die "nvcc is missing. Install the CUDA Toolkit (12.8 or later) and put nvcc on PATH or" \
+            "set CUDAToolkit_ROOT; or install micromamba or conda, and this script will fetch it."
+    say "installing the CUDA Toolkit $cuda_version from conda-forge into $1"
+    rm -rf -- "$1"
+    "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+        "cuda-version=$cuda_version" cuda-nvcc-impl cuda-cudart-dev </dev/null >&2 ||
+        die "$conda could not install the CUDA Toolkit"
+    touch "$1/.complete"
+}
+
+set_up() {
+    install_missing "${build_needs[@]}"
+    has_toolkit && return 0
+    export CUDAToolkit_ROOT=${XDG_CACHE_HOME:-$HOME/.cache}/weir/cuda-$cuda_version
+    [[ -e $CUDAToolkit_ROOT/.complete ]] || install_toolkit "$CUDAToolkit_ROOT"
+}
+
+configure() {
+    local options
+    read -ra options <<<"${WEIR_CMAKE_OPTIONS-}"
+    # A folder that exists keeps its generator and its settings.
+    [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)
+    if ((${#options[@]})) || [[ ! -e $build/build.ninja && ! -e $build/Makefile ]]; then
+        cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}"
+    fi
+}
+
+# build [TARGET...]: everything by default. The lock lets two scripts share a pipeline.
+build() {
+    mkdir -p -- "$build"
+    {
+        flock 9
+        set_up
+        configure || die "CMake could not configure $build"
+        cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+            --target "${@:-all}" || die "the build failed"
+    } 9>"$build/.lock" </dev/null >&2
+}
