@@ -52,8 +52,8 @@ static void plan_image(warp_plan *plan, turn by, double shrink_x, double shrink_
     warp_map *map = &plan->map;
     while (ldexp(MIN_SHRINK, (int)plan->level + 1) <= fmin(shrink_x, shrink_y))
         plan->level++;
-    map->level_width >>= plan->level;
-    map->level_height >>= plan->level;
+    map->level_width = (int32_t)(plan->source_width >> plan->level);
+    map->level_height = (int32_t)(plan->source_height >> plan->level);
     double scale_u = (double)map->level_width / plan->source_width;
     double scale_v = (double)map->level_height / plan->source_height;
     map->u = make_linear(scale_u * shrink_x * by.cos, scale_u * shrink_y * by.sin);

@@ -1,0 +1,117 @@
+/* The feed of image files. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "feed.h"
+#include "output.h"
+#include "report.h"
+
+typedef struct files {
+    feed feed;
+    char **inputs;
+    char *outputs[];
+} files;
+
+static bool open_file(feed *base, job *j) {
+    image_error error;
+    j->name = ((files *)base)->inputs[j->index];
+    j->file = fopen(j->name, "rbe");
+    if (!j->file)
+        return report_errno(j->name);
+    j->reader = image_open(j->file, &j->image, &error);
+    return j->reader || report("%s: %s", j->name, error.text);
+}
+
+static bool read_file(feed *base, job *j) {
+    (void)base;
+    image_error error;
+    return image_read(j->reader, &j->image, &error) || report("%s: %s", j->name, error.text);
+}
+
+static bool write_file(feed *base, job *j, const image *result) {
+    return output_image(((files *)base)->outputs[j->index], result);
+}
+
+static bool finish(feed *base, bool is_ok) {
+    for (size_t i = 0; i < base->count; i++)
+        free(((files *)base)->outputs[i]);
+    free(base);
+    return is_ok;
+}
+
+static bool is_folder(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
+static bool ends_in_slash(const char *path) {
+    return path[strlen(path) - 1] == '/';
+}
+
+/* An input keeps its name, with ".png" added if that does not give a format. */
+static char *name_in_folder(const char *folder, const char *input) {
+    const char *slash = strrchr(input, '/');
+    const char *name = slash ? slash + 1 : input;
+    char *path;
+    return asprintf(&path, "%s%s%s%s", folder, ends_in_slash(folder) ? "" : "/", name,
+                    image_format_of(name) == IMAGE_UNKNOWN ? ".png" : "") < 0
+               ? NULL
+               : path;
+}
+
+static int compare_outputs(const void *a, const void *b, void *outputs) {
+    return strcmp(((char **)outputs)[*(const size_t *)a], ((char **)outputs)[*(const size_t *)b]);
+}
+
+static bool check_names_differ(files *self) {
+    size_t count = self->feed.count;
+    if (count < 2)
+        return true;
+    size_t *order = malloc(count * sizeof *order);
+    if (!order)
+        return report("out of memory");
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_outputs, self->outputs);
+    bool is_ok = true;
+    for (size_t i = 1; i < count && is_ok; i++)
+        if (compare_outputs(&order[i - 1], &order[i], self->outputs) == 0)
+            is_ok = report("%s and %s would both be written to %s", self->inputs[order[i - 1]],
+                           self->inputs[order[i]], self->outputs[order[i]]);
+    free(order);
+    return is_ok;
+}
+
+static bool make_folder(const char *path) {
+    if (mkdir(path, 0777) == 0 || is_folder(path))
+        return true;
+    return errno == EEXIST ? report("%s: not a folder, which several inputs need", path)
+                           : report_errno(path);
+}
+
+static bool name_outputs(files *self, const char *path) {
+    bool is_in_folder = self->feed.count > 1 || ends_in_slash(path) || is_folder(path);
+    for (size_t i = 0; i < self->feed.count; i++) {
+        self->outputs[i] = is_in_folder ? name_in_folder(path, self->inputs[i]) : strdup(path);
+        if (!self->outputs[i])
+            return report("out of memory");
+    }
+    return is_in_folder ? check_names_differ(self) && make_folder(path)
+                        : output_check_image_path(path);
+}
+
+feed *feed_of_files(const options *o) {
+    files *self = calloc(1, sizeof *self + o->num_inputs * sizeof *self->outputs);
+    if (!self) {
+        report("out of memory");
+        return NULL;
+    }
+    self->feed = (feed){o->num_inputs, open_file, read_file, write_file, NULL, finish};
+    self->inputs = o->inputs;
+    if (name_outputs(self, o->output))
+        return &self->feed;
+    finish(&self->feed, false);
+    return NULL;
+}

@@ -1,0 +1,137 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "image.h"
+#include "report.h"
+
+/* With this many rows, a launch still fits in a grid. */
+#define MAX_SIDE 262144
+
+const char options_help[] =
+    "Usage: weir-warp INPUT... -o OUTPUT [OPTION...]\n"
+    "Resize or rotate PNG and JPEG images, or cut views from panoramas.\n"
+    "\n"
+    "  -o, --output OUTPUT        a .png, .jpg or .jpeg file; a folder for several inputs\n"
+    "      --size WxH             the output's size (default: the input's)\n"
+    "      --rotate DEG           turn clockwise; 90 and 270 swap the default size\n"
+    "      --view YAW,PITCH,HFOV  look into an equirectangular panorama; in degrees,\n"
+    "                             to the right, up, and across the picture\n"
+    "      --raw WxH              INPUT and OUTPUT hold RGBA frames, and INPUT's are this\n"
+    "                             size; - is stdin or stdout\n"
+    "      --device DEVICE        auto, cpu or cuda:N (default: $WEIR_DEVICE, else auto)\n"
+    "      --chart                take no input, and write a test chart\n"
+    "  -h, --help                 show this help\n"
+    "      --version              show the version\n"
+    "\n"
+    "An image may have up to 268435456 pixels (268 megapixels).\n"
+    "Exit status: 0 if all is done, 1 if anything failed, 2 for a bad command line.\n";
+
+/* Each of these reads a number and the character that must follow it, and moves past both. */
+static bool take_side(const char **text, char after, uint32_t *out) {
+    char *end;
+    unsigned long value = strtoul(*text, &end, 10);
+    if (!isdigit((unsigned char)**text) || tolower((unsigned char)*end) != after || value < 1 ||
+        value > MAX_SIDE)
+        return false;
+    *text = end + 1;
+    *out = (uint32_t)value;
+    return true;
+}
+
+static bool take_angle(const char **text, char after, double *out) {
+    char *end;
+    *out = strtod(*text, &end);
+    if (end == *text || *end != after || !isfinite(*out))
+        return false;
+    *text = end + 1;
+    return true;
+}
+
+static bool parse_size(const char *flag, const char *text, uint32_t *width, uint32_t *height) {
+    const char *at = text;
+    if (!take_side(&at, 'x', width) || !take_side(&at, '\0', height))
+        return report("%s '%s': expected WxH, each from 1 to %d", flag, text, MAX_SIDE);
+    if ((uint64_t)*width * *height > IMAGE_MAX_PIXELS)
+        return report("%s '%s': above the limit of %llu pixels", flag, text,
+                      (unsigned long long)IMAGE_MAX_PIXELS);
+    return true;
+}
+
+static bool parse_rotate(const char *text, warp_request *request) {
+    const char *at = text;
+    return take_angle(&at, '\0', &request->rotate) ||
+           report("--rotate '%s': expected a number of degrees", text);
+}
+
+static bool parse_view(const char *text, warp_request *request) {
+    const char *at = text;
+    request->is_view = true;
+    if (!take_angle(&at, ',', &request->yaw) || !take_angle(&at, ',', &request->pitch) ||
+        !take_angle(&at, '\0', &request->fov))
+        return report("--view '%s': expected YAW,PITCH,HFOV in degrees", text);
+    return (request->fov > 0 && request->fov < 180) ||
+           report("--view '%s': HFOV must be above 0 and below 180", text);
+}
+
+/* Above any character, so that getopt's `optopt` tells a long flag from a short one. */
+enum { SIZE = 256, ROTATE, VIEW, RAW, DEVICE, CHART, HELP, VERSION };
+
+/* `word` is the last argument that getopt has finished with. */
+static bool parse_flag(int flag, const char *word, options *out) {
+    switch (flag) {
+    case SIZE: return parse_size("--size", optarg, &out->request.width, &out->request.height);
+    case RAW: return parse_size("--raw", optarg, &out->raw_width, &out->raw_height);
+    case ROTATE: return parse_rotate(optarg, &out->request);
+    case VIEW: return parse_view(optarg, &out->request);
+    case 'o': out->output = optarg; return true;
+    case DEVICE: out->device = optarg; return true;
+    case CHART: out->is_chart = true; return true;
+    case 'h':
+    case HELP: out->is_help = true; return true;
+    case VERSION: out->is_version = true; return true;
+    case ':': return report("%s: needs a value", word);
+    default:
+        if (optopt >= SIZE)
+            return report("%s: takes no value", word);
+        return optopt ? report("-%c: unknown option (see --help)", optopt)
+                      : report("%s: unknown option (see --help)", word);
+    }
+}
+
+static bool check_combination(const options *o) {
+    if (o->is_chart && (o->num_inputs || o->raw_width || o->request.is_view || o->request.rotate))
+        return report("--chart: takes no input, --raw, --rotate or --view");
+    if (!o->is_chart && o->num_inputs == 0)
+        return report("no input (see --help)");
+    if (!o->output || !*o->output)
+        return report("no output: name one with -o");
+    if (o->raw_width && o->num_inputs > 1)
+        return report("--raw: takes one input, not %zu", o->num_inputs);
+    if (o->raw_width && image_format_of(o->output) != IMAGE_UNKNOWN)
+        return report("%s: --raw writes RGBA frames, not an image file", o->output);
+    bool has_dash = strcmp(o->output, "-") == 0;
+    for (size_t i = 0; i < o->num_inputs; i++)
+        has_dash |= strcmp(o->inputs[i], "-") == 0;
+    return !has_dash || o->raw_width || report("-: stdin and stdout need --raw WxH");
+}
+
+bool options_parse(int argc, char **argv, options *out) {
+    static const struct option flags[] = {
+        {"output", required_argument, NULL, 'o'},    {"size", required_argument, NULL, SIZE},
+        {"rotate", required_argument, NULL, ROTATE}, {"view", required_argument, NULL, VIEW},
+        {"raw", required_argument, NULL, RAW},       {"device", required_argument, NULL, DEVICE},
+        {"chart", no_argument, NULL, CHART},         {"help", no_argument, NULL, HELP},
+        {"version", no_argument, NULL, VERSION},     {0}};
+    *out = (options){0};
+    for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;)
+        if (!parse_flag(flag, argv[optind - 1], out))
+            return false;
+    out->inputs = argv + optind;
+    out->num_inputs = (size_t)(argc - optind);
+    return out->is_help || out->is_version || check_combination(out);
+}

@@ -1,0 +1,22 @@
+/* The command line. */
+#ifndef WARP_OPTIONS_H
+#define WARP_OPTIONS_H
+
+#include "warp.h"
+
+typedef struct options {
+    char **inputs;
+    size_t num_inputs;
+    const char *output;
+    const char *device; /* NULL is weir's default. */
+    warp_request request;
+    uint32_t raw_width, raw_height; /* Zero without --raw. */
+    bool is_chart, is_help, is_version;
+} options;
+
+extern const char options_help[];
+
+/* Reports the first mistake, if there is one, and returns false. */
+bool options_parse(int argc, char **argv, options *out);
+
+#endif
