@@ -1,0 +1,64 @@
+/* Formats, images and arrays. */
+#ifndef WEIR_DRIVER_CPU_ARRAY_H
+#define WEIR_DRIVER_CPU_ARRAY_H
+
+#include "driver/cpu/device.h"
+
+enum { CPU_MAX_LEVELS = 18 };
+
+/* What a fetch gives. */
+typedef union cpu_texel {
+    float f[4];
+    uint32_t u[4];
+} cpu_texel;
+
+typedef struct cpu_image cpu_image;
+
+/* Reads the channels that the image has. It gets a position, as a texel need not have an address.
+ */
+typedef void (*cpu_decode_fn)(const cpu_image *image, const size_t at[3], cpu_texel *out);
+
+typedef struct cpu_format {
+    CUarray_format id;
+    unsigned channel_bytes;
+    cpu_decode_fn as_float;   /* NULL if it can only be read as integers, */
+    cpu_decode_fn as_integer; /* or only as floats. */
+} cpu_format;
+
+/* Texels in rows and slices: an array, a mip level, or the linear memory behind a texture. */
+struct cpu_image {
+    const cpu_format *format;
+    unsigned num_channels;
+    unsigned char *bytes;
+    size_t size[3]; /* In texels, and at least 1. */
+    size_t texel_bytes;
+    size_t row_bytes;
+    size_t slice_bytes;
+};
+
+/* Checks the format, and lays out a packed image that has no bytes yet. A size of 0 counts as 1. */
+CUresult weir__cpu_image_init(cpu_image *image, CUarray_format format, unsigned num_channels,
+                              const size_t size[3]);
+
+static inline unsigned char *weir__cpu_row(const cpu_image *image, size_t y, size_t z) {
+    return image->bytes + z * image->slice_bytes + y * image->row_bytes;
+}
+
+struct CUarray_st {
+    cpu_object object;
+    cpu_image image;
+    unsigned num_axes; /* Those that are filtered, and that shrink from level to level. */
+    unsigned flags;
+    bool is_level;
+};
+
+struct CUmipmappedArray_st {
+    cpu_object object;
+    unsigned num_levels;
+    CUarray levels[CPU_MAX_LEVELS];
+};
+
+CUarray weir__cpu_find_array(CUarray handle);
+CUmipmappedArray weir__cpu_find_mipmap(CUmipmappedArray handle);
+
+#endif

@@ -1,0 +1,117 @@
+/*
+ * The CPU device: its lock, its handles and its contexts.
+ *
+ * One lock guards all of the device's state, unless a field says otherwise. An entry point holds it
+ * from start to end, except while it waits, and every other function expects it to be held. Copies,
+ * kernels and host functions run without it.
+ */
+#ifndef WEIR_DRIVER_CPU_DEVICE_H
+#define WEIR_DRIVER_CPU_DEVICE_H
+
+#include "base/list.h"
+#include "base/thread.h"
+#include "driver/driver.h"
+
+/*
+ * weir__cpu_<name> for each entry point, with the driver's own type. They are hidden, so even the
+ * shared library does not build while one is missing.
+ */
+#define CPU_DECLARE(name, version)                                                                 \
+    __attribute__((visibility("hidden"))) __typeof__(*(                                            \
+        PFN_cu##name##_v##version)0) weir__cpu_##name;
+WEIR__ENTRY_POINTS(CPU_DECLARE)
+#undef CPU_DECLARE
+CUresult weir__cpu_ModuleLoadKernels(CUmodule *out, const struct weir_kernels *kernels);
+
+#define CPU_TRY(call)                                                                              \
+    do {                                                                                           \
+        CUresult tried_ = (call);                                                                  \
+        if (tried_ != CUDA_SUCCESS)                                                                \
+            return tried_;                                                                         \
+    } while (0)
+
+#define CPU_REQUIRE(condition) CPU_TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
+
+/* Starts an entry point, and holds the lock until it returns. */
+#define CPU_ENTER()                                                                                \
+    CPU_TRY(weir__cpu_check_caller());                                                             \
+    __attribute__((cleanup(weir__cpu_leave), unused)) const int entered_ = (weir__cpu_lock(), 0)
+
+CUresult weir__cpu_check_caller(void);
+void weir__cpu_leave(const int *entered);
+void weir__cpu_lock(void);
+void weir__cpu_unlock(void);
+
+/* Sleeps without the lock. `deadline` may be WEIR__NEVER. */
+void weir__cpu_sleep_on(pthread_cond_t *cond, uint64_t deadline);
+
+/* Entry points wait for work in a loop around the first, which the second interrupts. */
+void weir__cpu_await_change(void);
+void weir__cpu_announce_change(void);
+
+/* Calls the program's function without the lock, and refuses the entry points that it calls. */
+void weir__cpu_call_back(CUhostFn fn, void *data);
+
+enum {
+    CPU_NUM_SMS = 132,
+    CPU_GREATEST_PRIORITY = -5,
+    CPU_TEXTURE_ALIGNMENT = 512,
+    CPU_PITCH_ALIGNMENT = 32
+};
+
+/* The value of a device attribute. */
+size_t weir__cpu_attribute(CUdevice_attribute attribute);
+#define CPU_LIMIT(name) weir__cpu_attribute(CU_DEVICE_ATTRIBUTE_##name)
+
+size_t weir__cpu_total_bytes(void);
+
+typedef struct cpu_type {
+    void (*destroy)(void *object); /* Ends with free(), now or when work lets go of the object. */
+    bool needs_context;            /* Its destroy call needs a current context, */
+    bool is_unsafe;                /* is refused during other captures, */
+    bool is_draining;              /* and waits for the whole device. */
+} cpu_type;
+
+/* The start of everything that has a handle. A stale handle is an error, not a wild pointer. */
+typedef struct cpu_object {
+    weir__link link;
+    const cpu_type *type;
+    CUcontext context; /* NULL for what belongs to the device. */
+} cpu_object;
+
+struct CUctx_st {
+    cpu_object object;
+    weir__list objects;
+    CUstream default_stream;
+    unsigned num_running; /* Copies and kernels that are touching memory. */
+    atomic_int fault;     /* A CUresult, set once. Kernels read it without the lock. */
+};
+
+/* A zeroed object, or NULL. It is destroyed with `context`, or with the last one if that is NULL.
+ */
+void *weir__cpu_create(const cpu_type *type, size_t size, CUcontext context);
+
+/* `handle`, if it is a live object of that type, or NULL. */
+void *weir__cpu_find(const cpu_type *type, const void *handle);
+
+void weir__cpu_destroy(void *object);
+void weir__cpu_destroy_all(CUcontext context);
+
+/* A whole destroy call. After a fault it returns the error, but destroys the object too. */
+CUresult weir__cpu_destroy_handle(const cpu_type *type, const void *handle);
+
+/* The thread's context, even if it has faulted. */
+CUresult weir__cpu_current(CUcontext *out);
+
+/* The thread's context, for a call that makes a resource and so is unsafe during captures. */
+CUresult weir__cpu_current_for_create(CUcontext *out);
+
+/*
+ * The sticky error. A fault shows only once the context's copies and kernels have stopped, so that
+ * whoever learns of it may free their memory.
+ */
+static inline CUresult weir__cpu_error(CUcontext context) {
+    return context && context->num_running == 0 ? (CUresult)context->fault : CUDA_SUCCESS;
+}
+
+#endif

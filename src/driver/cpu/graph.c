@@ -1,0 +1,247 @@
+/* Building, cloning and reading graphs. They belong to no context. */
+#include "driver/cpu/graph.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+/* A graph's references to one user object. */
+typedef struct holding {
+    weir__link link;
+    CUuserObject object;
+    size_t count;
+} holding;
+
+static CUgraph *child_slot(cpu_node *node) {
+    return (CUgraph *)weir__cpu_data(node);
+}
+
+static bool step_empty(cpu_node *node) {
+    (void)node;
+    return true;
+}
+
+static bool step_child(cpu_node *node) {
+    return weir__cpu_step_graph(node, *child_slot(node));
+}
+
+static CUresult adopt_child(cpu_node *node) {
+    *child_slot(node) = weir__cpu_graph_clone(*child_slot(node));
+    return *child_slot(node) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static void release_child(cpu_node *node) {
+    weir__cpu_graph_destroy(*child_slot(node));
+}
+
+static const cpu_kind empty_kind = {.step = step_empty};
+static const cpu_kind child_kind = {
+    .step = step_child, .adopt = adopt_child, .release = release_child};
+
+CUgraph weir__cpu_child_of(cpu_node *node) {
+    return node->kind == &child_kind ? *child_slot(node) : NULL;
+}
+
+CUgraph weir__cpu_graph_create(void) {
+    return calloc(1, sizeof(struct CUgraph_st));
+}
+
+void weir__cpu_graph_destroy(CUgraph graph) {
+    if (!graph)
+        return;
+    WEIR__EACH (node, &graph->nodes, cpu_node, link)
+        weir__cpu_node_destroy(node);
+    WEIR__EACH (held, &graph->holdings, holding, link) {
+        weir__cpu_user_object_release(held->object, held->count);
+        free(held);
+    }
+    free(graph);
+}
+
+static CUresult hold(CUgraph graph, CUuserObject object, size_t count, bool is_moved) {
+    holding *held = malloc(sizeof *held);
+    if (!held)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *held = (holding){.object = object, .count = count};
+    weir__list_push(&graph->holdings, &held->link);
+    if (!is_moved)
+        weir__cpu_user_object_retain(object, count);
+    return CUDA_SUCCESS;
+}
+
+static CUresult add_edge(cpu_node *from, cpu_node *to) {
+    CPU_TRY(weir__cpu_nodes_add(&to->dependencies, &from, 1));
+    return weir__cpu_nodes_add(&from->dependents, &to, 1);
+}
+
+static void remove_node(cpu_node *node) {
+    for (size_t i = 0; i < node->dependencies.count; i++)
+        weir__cpu_nodes_remove(&node->dependencies.items[i]->dependents, node);
+    for (size_t i = 0; i < node->dependents.count; i++)
+        weir__cpu_nodes_remove(&node->dependents.items[i]->dependencies, node);
+    weir__list_remove(&node->graph->nodes, &node->link);
+    weir__cpu_node_destroy(node);
+}
+
+CUresult weir__cpu_graph_add(CUgraph graph, cpu_node *node, cpu_node *const *after, size_t count) {
+    node->graph = graph;
+    weir__list_push(&graph->nodes, &node->link);
+    for (size_t i = 0; i < count; i++) {
+        if (add_edge(after[i], node) != CUDA_SUCCESS) {
+            remove_node(node);
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+/* A node with its own copy of the work that `data` describes, or NULL. */
+static cpu_node *copy_work(const cpu_kind *kind, const void *data, size_t size) {
+    cpu_node *node = weir__cpu_node_create(kind, data, size);
+    if (node && kind->adopt && kind->adopt(node) != CUDA_SUCCESS) {
+        weir__cpu_node_destroy(node);
+        return NULL;
+    }
+    return node;
+}
+
+static CUresult copy_contents(CUgraph clone, CUgraph original) {
+    WEIR__EACH (node, &original->nodes, cpu_node, link) {
+        node->twin = copy_work(node->kind, node->data, node->data_bytes);
+        if (!node->twin)
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        node->twin->original_id = node->id;
+        CPU_TRY(weir__cpu_graph_add(clone, node->twin, NULL, 0));
+    }
+    WEIR__EACH (node, &original->nodes, cpu_node, link)
+        for (size_t i = 0; i < node->dependencies.count; i++)
+            CPU_TRY(add_edge(node->dependencies.items[i]->twin, node->twin));
+    WEIR__EACH (held, &original->holdings, holding, link)
+        CPU_TRY(hold(clone, held->object, held->count, false));
+    return CUDA_SUCCESS;
+}
+
+CUgraph weir__cpu_graph_clone(CUgraph original) {
+    CUgraph clone = weir__cpu_graph_create();
+    if (clone && copy_contents(clone, original) != CUDA_SUCCESS) {
+        weir__cpu_graph_destroy(clone);
+        return NULL;
+    }
+    return clone;
+}
+
+CUresult weir__cpu_graph_check_nodes(CUgraph graph, cpu_node *const *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        CPU_REQUIRE(nodes && nodes[i] && nodes[i]->graph == graph);
+    return CUDA_SUCCESS;
+}
+
+static CUresult add_work(CUgraphNode *out, CUgraph graph, cpu_node *const *after, size_t count,
+                         const cpu_kind *kind, const void *data, size_t size) {
+    CPU_REQUIRE(out && graph);
+    CPU_TRY(weir__cpu_graph_check_nodes(graph, after, count));
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < i; j++)
+            CPU_REQUIRE(after[i] != after[j]);
+    cpu_node *node = copy_work(kind, data, size);
+    if (!node)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CPU_TRY(weir__cpu_graph_add(graph, node, after, count));
+    *out = node;
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_GraphAddEmptyNode(CUgraphNode *out, CUgraph graph, const CUgraphNode *after,
+                                     size_t count) {
+    CPU_ENTER();
+    return add_work(out, graph, after, count, &empty_kind, NULL, 0);
+}
+
+CUresult weir__cpu_GraphAddChildGraphNode(CUgraphNode *out, CUgraph graph, const CUgraphNode *after,
+                                          size_t count, CUgraph child) {
+    CPU_ENTER();
+    CPU_REQUIRE(child && child != graph);
+    return add_work(out, graph, after, count, &child_kind, (const void *)&child, sizeof(CUgraph));
+}
+
+CUresult weir__cpu_GraphDestroyNode(CUgraphNode node) {
+    CPU_ENTER();
+    CPU_REQUIRE(node);
+    if (node->graph->is_capturing)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    remove_node(node);
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_GraphDestroy(CUgraph graph) {
+    CPU_ENTER();
+    CPU_REQUIRE(graph);
+    if (graph->is_capturing)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    weir__cpu_graph_destroy(graph);
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_GraphClone(CUgraph *out, CUgraph original) {
+    CPU_ENTER();
+    CPU_REQUIRE(out && original);
+    *out = weir__cpu_graph_clone(original);
+    return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult weir__cpu_GraphNodeFindInClone(CUgraphNode *out, CUgraphNode original, CUgraph clone) {
+    CPU_ENTER();
+    CPU_REQUIRE(out && original && clone);
+    WEIR__EACH (node, &clone->nodes, cpu_node, link) {
+        if (node->original_id == original->id) {
+            *out = node;
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+/* Ends a listing that found `total` items. Without an array, the caller wants only that number. */
+static void end_listing(CUgraphNode *items, size_t *count, size_t total) {
+    for (size_t i = total; items && i < *count; i++)
+        items[i] = NULL;
+    *count = items ? WEIR__MIN(*count, total) : total;
+}
+
+CUresult weir__cpu_GraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
+    CPU_ENTER();
+    CPU_REQUIRE(graph && count && (!nodes || *count > 0));
+    size_t total = 0;
+    WEIR__EACH (node, &graph->nodes, cpu_node, link) {
+        if (nodes && total < *count)
+            nodes[total] = node;
+        total++;
+    }
+    end_listing(nodes, count, total);
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_GraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
+    CPU_ENTER();
+    CPU_REQUIRE(graph && count && !from == !to && (!from || *count > 0));
+    size_t total = 0;
+    WEIR__EACH (node, &graph->nodes, cpu_node, link) {
+        for (size_t i = 0; i < node->dependencies.count; i++, total++) {
+            if (from && to && total < *count) {
+                from[total] = node->dependencies.items[i];
+                to[total] = node;
+            }
+        }
+    }
+    size_t room = *count;
+    end_listing(from, &room, total);
+    end_listing(to, count, total);
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_GraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                         unsigned flags) {
+    CPU_ENTER();
+    CPU_REQUIRE(graph && object && count > 0 && count <= INT_MAX);
+    CPU_REQUIRE(flags <= CU_GRAPH_USER_OBJECT_MOVE);
+    return hold(graph, object, count, flags == CU_GRAPH_USER_OBJECT_MOVE);
+}

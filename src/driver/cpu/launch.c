@@ -1,0 +1,159 @@
+/* Kernel launches. The threads that work on one take its blocks from a shared counter. */
+#include <setjmp.h>
+#include <string.h>
+#include <time.h>
+
+#include "driver/cpu/module.h"
+#include "driver/cpu/stream.h"
+
+enum {
+    ARG_ALIGNMENT = 16,
+    /* Kernel threads that are worth waking a core for, and that a core takes at a time. */
+    THREADS_PER_CORE = 16384,
+    THREADS_PER_BATCH = 2048
+};
+
+/* The longest that a sleeping kernel takes to notice a fault. */
+#define MAX_NAP_NS (5 * WEIR__MS)
+
+typedef struct launch {
+    const weir_cpu_kernel *kernel;
+    uint32_t grid_size[3];
+    uint32_t block_size[3];
+    uint64_t num_blocks;
+    uint32_t blocks_per_batch;
+    uint32_t num_cores;
+    _Alignas(ARG_ALIGNMENT) unsigned char args[];
+} launch;
+
+/* The kernel that this thread is in. */
+static _Thread_local struct {
+    CUcontext context;
+    jmp_buf exit;
+} running;
+
+static void trap(void) {
+    weir__cpu_lock();
+    running.context->fault = CUDA_ERROR_LAUNCH_FAILED;
+    weir__cpu_unlock();
+    longjmp(running.exit, 1);
+}
+
+/* A fault ends every kernel of its context. One that runs for long comes by here. */
+static uint64_t time_ns(void) {
+    if (running.context->fault)
+        longjmp(running.exit, 1);
+    return weir__now();
+}
+
+static void sleep_ns(uint64_t nanoseconds) {
+    const uint64_t start = time_ns();
+    for (uint64_t slept = 0; slept < nanoseconds; slept = time_ns() - start) {
+        const struct timespec nap = {.tv_nsec = (long)WEIR__MIN(nanoseconds - slept, MAX_NAP_NS)};
+        nanosleep(&nap, NULL);
+    }
+}
+
+static void run_blocks(cpu_node *node) {
+    launch *work = weir__cpu_data(node);
+    const uint32_t *sizes = work->kernel->param_sizes;
+    void *args[CPU_MAX_PARAMS];
+    for (size_t i = 0, offset = 0; sizes[i]; offset += weir__round_up(sizes[i++], ARG_ALIGNMENT))
+        args[i] = work->args + offset;
+
+    weir_cpu_block block = {.trap = trap, .time_ns = time_ns, .sleep_ns = sleep_ns};
+    memcpy(block.grid_size, work->grid_size, sizeof block.grid_size);
+    memcpy(block.block_size, work->block_size, sizeof block.block_size);
+    while (!weir__cpu_is_dropped(node)) {
+        const uint64_t first = atomic_fetch_add(&node->run.next_block, work->blocks_per_batch);
+        const uint64_t end = WEIR__MIN(first + work->blocks_per_batch, work->num_blocks);
+        if (first >= end)
+            return;
+        for (uint64_t i = first; i < end; i++) {
+            const uint64_t row = i / work->grid_size[0];
+            block.block_index[0] = (uint32_t)(i % work->grid_size[0]);
+            block.block_index[1] = (uint32_t)(row % work->grid_size[1]);
+            block.block_index[2] = (uint32_t)(row / work->grid_size[1]);
+            block.sm = (uint32_t)(i % CPU_NUM_SMS);
+            work->kernel->run_block(&block, args);
+        }
+    }
+}
+
+static void run_until_fault(cpu_node *node) {
+    running.context = node->run.context;
+    if (setjmp(running.exit) == 0)
+        run_blocks(node);
+}
+
+/* Each thread that joins offers the node to one more, and the last to leave ends it. */
+static bool step_launch(cpu_node *node) {
+    const launch *work = weir__cpu_data(node);
+    node->run.num_threads++;
+    if (++node->run.stage < work->num_cores)
+        weir__cpu_resume(node);
+    if (weir__cpu_begin_work(node)) {
+        run_until_fault(node);
+        weir__cpu_end_work(node);
+    }
+    weir__cpu_withdraw(node);
+    return --node->run.num_threads == 0;
+}
+
+static const cpu_kind launch_kind = {.step = step_launch};
+
+/* Checks the dimensions, and decides how to share the blocks out. */
+static CUresult plan(launch *work) {
+    uint64_t block_threads = 1;
+    work->num_blocks = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        const uint32_t blocks = work->grid_size[axis];
+        const uint32_t threads = work->block_size[axis];
+        CPU_REQUIRE(blocks > 0 && blocks <= CPU_LIMIT(MAX_GRID_DIM_X + axis));
+        CPU_REQUIRE(threads > 0 && threads <= CPU_LIMIT(MAX_BLOCK_DIM_X + axis));
+        work->num_blocks *= blocks;
+        block_threads *= threads;
+    }
+    CPU_REQUIRE(block_threads <= CPU_LIMIT(MAX_THREADS_PER_BLOCK));
+    const uint64_t wanted = work->num_blocks / (THREADS_PER_CORE / block_threads);
+    const uint64_t available = wanted > 1 ? weir__count_cores() : 1;
+    work->num_cores = (uint32_t)WEIR__MIN(wanted, available);
+    work->blocks_per_batch = (uint32_t)(THREADS_PER_BATCH / block_threads);
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_launch(CUstream stream, const launch *planned, void **params) {
+    const uint32_t *sizes = planned->kernel->param_sizes;
+    size_t size = sizeof *planned;
+    for (size_t i = 0; sizes[i]; i++) {
+        CPU_REQUIRE(params && params[i]);
+        size += weir__round_up(sizes[i], ARG_ALIGNMENT);
+    }
+    cpu_node *node = weir__cpu_node_create(&launch_kind, NULL, size);
+    if (!node)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    launch *work = weir__cpu_data(node);
+    *work = *planned;
+    for (size_t i = 0, offset = 0; sizes[i]; offset += weir__round_up(sizes[i++], ARG_ALIGNMENT))
+        memcpy(work->args + offset, params[i], sizes[i]);
+    return weir__cpu_submit(stream, node);
+}
+
+CUresult weir__cpu_LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                unsigned grid_z, unsigned block_x, unsigned block_y,
+                                unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                void **params, void **extra) {
+    CPU_ENTER();
+    CUcontext current;
+    CPU_TRY(weir__cpu_open_stream(&stream));
+    CPU_TRY(weir__cpu_current(&current));
+    if (!weir__cpu_find_function(function) || function->object.context != current ||
+        stream->object.context != current)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (extra)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    CPU_REQUIRE(shared_bytes <= CPU_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
+    launch work = {function->kernel, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}};
+    CPU_TRY(plan(&work));
+    return submit_launch(stream, &work, params);
+}

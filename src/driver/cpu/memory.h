@@ -1,0 +1,34 @@
+/* The device's memory. A device address is the host address of the same bytes. */
+#ifndef WEIR_DRIVER_CPU_MEMORY_H
+#define WEIR_DRIVER_CPU_MEMORY_H
+
+#include "driver/cpu/device.h"
+
+typedef enum cpu_place { CPU_PAGEABLE, CPU_PINNED, CPU_DEVICE } cpu_place;
+
+static inline void *weir__cpu_pointer(CUdeviceptr address) {
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Pinned or device bytes that count against the total, or NULL. */
+void *weir__cpu_take_bytes(cpu_place place, size_t size);
+void weir__cpu_return_bytes(cpu_place place, void *bytes, size_t size);
+
+/* Says where a range lies. It fails for NULL, and for a range that crosses an allocation's edge. */
+CUresult weir__cpu_place_of(const void *start, size_t size, cpu_place *out);
+
+/* One allocation. A pool's belong to no context. */
+typedef struct cpu_block {
+    cpu_object object;
+    cpu_place place;
+    void *bytes;
+    size_t size;
+    bool is_freed; /* A stream has been told to free it. */
+} cpu_block;
+
+CUresult weir__cpu_allocate(CUcontext owner, cpu_place place, size_t size, CUdeviceptr *out);
+
+/* The allocation that starts at `start`, if it may be freed, or NULL. */
+cpu_block *weir__cpu_find_block(const void *start, cpu_place place);
+
+#endif

@@ -1,0 +1,166 @@
+#include "driver/cpu/module.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/cpu/stream.h"
+
+struct CUmod_st {
+    cpu_object object;
+    unsigned num_functions;
+    CUfunction functions[];
+};
+
+static const cpu_type function_type = {.destroy = free};
+
+static void destroy_module(void *object) {
+    CUmodule module = object;
+    /* When the context ends, the functions, being newer, have gone first. */
+    for (unsigned i = 0; i < module->num_functions; i++)
+        if (weir__cpu_find_function(module->functions[i]))
+            weir__cpu_destroy(module->functions[i]);
+    free(module);
+}
+
+static const cpu_type module_type = {
+    .destroy = destroy_module, .needs_context = true, .is_unsafe = true, .is_draining = true};
+
+CUfunction weir__cpu_find_function(CUfunction handle) {
+    return weir__cpu_find(&function_type, handle);
+}
+
+static size_t count_params(const weir_cpu_kernel *kernel) {
+    size_t count = 0;
+    while (kernel->param_sizes[count] != 0)
+        count++;
+    return count;
+}
+
+static CUresult begin_load(const void *out, const void *image, CUcontext *context) {
+    CPU_TRY(weir__cpu_current_for_create(context));
+    CPU_REQUIRE(out && image);
+    weir__cpu_drain();
+    return weir__cpu_error(*context);
+}
+
+static CUresult add_function(CUmodule module, const weir_cpu_kernel *kernel) {
+    if (count_params(kernel) > CPU_MAX_PARAMS)
+        return CUDA_ERROR_INVALID_IMAGE;
+    CUfunction added = weir__cpu_create(&function_type, sizeof *added, module->object.context);
+    if (!added)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    added->kernel = kernel;
+    module->functions[module->num_functions++] = added;
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_ModuleLoadKernels(CUmodule *out, const struct weir_kernels *kernels) {
+    CPU_ENTER();
+    CUcontext context;
+    CPU_TRY(begin_load(out, kernels, &context));
+    if (!kernels->cpu_kernels)
+        return CUDA_ERROR_INVALID_IMAGE;
+    size_t size = sizeof **out;
+    for (const weir_cpu_kernel *kernel = *kernels->cpu_kernels; kernel; kernel = kernel->next)
+        size += sizeof(CUfunction);
+    CUmodule module = weir__cpu_create(&module_type, size, context);
+    if (!module)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    for (const weir_cpu_kernel *kernel = *kernels->cpu_kernels; kernel; kernel = kernel->next) {
+        CUresult result = add_function(module, kernel);
+        if (result != CUDA_SUCCESS) {
+            weir__cpu_destroy(module);
+            return result;
+        }
+    }
+    *out = module;
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_ModuleLoadData(CUmodule *out, const void *image) {
+    CPU_ENTER();
+    CUcontext context;
+    CPU_TRY(begin_load(out, image, &context));
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult weir__cpu_ModuleLoad(CUmodule *out, const char *path) {
+    return weir__cpu_ModuleLoadData(out, path);
+}
+
+CUresult weir__cpu_ModuleUnload(CUmodule module) {
+    CPU_ENTER();
+    return weir__cpu_destroy_handle(&module_type, module);
+}
+
+static CUresult check_handle(const cpu_type *type, const void *handle) {
+    const cpu_object *object = weir__cpu_find(type, handle);
+    CUcontext current;
+    CPU_TRY(weir__cpu_current(&current));
+    return object ? weir__cpu_error(object->context) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult weir__cpu_ModuleGetFunction(CUfunction *out, CUmodule module, const char *name) {
+    CPU_ENTER();
+    CPU_TRY(check_handle(&module_type, module));
+    CPU_REQUIRE(out && name);
+    for (unsigned i = 0; i < module->num_functions; i++) {
+        if (strcmp(module->functions[i]->kernel->name, name) == 0) {
+            *out = module->functions[i];
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult weir__cpu_ModuleGetFunctionCount(unsigned *out, CUmodule module) {
+    CPU_ENTER();
+    CPU_TRY(check_handle(&module_type, module));
+    CPU_REQUIRE(out);
+    *out = module->num_functions;
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_ModuleEnumerateFunctions(CUfunction *out, unsigned count, CUmodule module) {
+    CPU_ENTER();
+    CPU_TRY(check_handle(&module_type, module));
+    CPU_REQUIRE(out);
+    for (unsigned i = 0; i < count && i < module->num_functions; i++)
+        out[i] = module->functions[i];
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_FuncLoad(CUfunction function) {
+    CPU_ENTER();
+    return check_handle(&function_type, function);
+}
+
+CUresult weir__cpu_FuncGetAttribute(int *out, CUfunction_attribute attribute, CUfunction function) {
+    CPU_ENTER();
+    CPU_TRY(check_handle(&function_type, function));
+    CPU_REQUIRE(out && (unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
+    const size_t values[CU_FUNC_ATTRIBUTE_MAX] = {
+        [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = CPU_LIMIT(MAX_THREADS_PER_BLOCK),
+        [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = CPU_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK),
+    };
+    *out = (int)values[attribute];
+    return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_FuncGetParamInfo(CUfunction function, size_t index, size_t *offset,
+                                    size_t *size) {
+    CPU_ENTER();
+    CPU_TRY(check_handle(&function_type, function));
+    CPU_REQUIRE(offset && index < count_params(function->kernel));
+    /* A kernel lists only sizes, so each parameter gets the alignment of a scalar of its size. */
+    const uint32_t *sizes = function->kernel->param_sizes;
+    size_t end = 0;
+    for (size_t i = 0; i <= index; i++) {
+        const uint32_t lowest_bit = sizes[i] & (0 - sizes[i]);
+        *offset = weir__round_up(end, WEIR__MIN(lowest_bit, 8));
+        end = *offset + sizes[i];
+    }
+    if (size)
+        *size = sizes[index];
+    return CUDA_SUCCESS;
+}

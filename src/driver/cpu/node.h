@@ -1,0 +1,125 @@
+/*
+ * Work, and the engine that runs it.
+ *
+ * Every operation is a node, whether a stream queues it or a graph holds it. Its container starts
+ * it when its turn comes, and a pool of threads steps it until it is done. A node that has to wait
+ * gives its thread back, and the pool grows whenever all threads are busy, so no node ever holds up
+ * one that does not depend on it.
+ */
+#ifndef WEIR_DRIVER_CPU_NODE_H
+#define WEIR_DRIVER_CPU_NODE_H
+
+#include "driver/cpu/device.h"
+
+typedef struct CUgraphNode_st cpu_node;
+
+/* A set of nodes, in the order of their addition. Zero is an empty one. */
+typedef struct cpu_nodes {
+    cpu_node **items;
+    size_t count;
+    size_t capacity;
+} cpu_nodes;
+
+/* What one kind of work does. All but `step` may be NULL. */
+typedef struct cpu_kind {
+    /* Returns true when done. Otherwise it has arranged for the node to be resumed. */
+    bool (*step)(cpu_node *node);
+    /* For a node given to weir__cpu_poll(): whether it can go on. */
+    bool (*can_resume)(cpu_node *node);
+    /* Makes a bytewise copy own what it points to. After a failure, `release` must still work. */
+    CUresult (*adopt)(cpu_node *copy);
+    void (*release)(cpu_node *node);
+} cpu_kind;
+
+struct CUgraphNode_st {
+    const cpu_kind *kind;
+    size_t data_bytes;
+
+    /* Its container. */
+    weir__link link;
+    void (*on_done)(cpu_node *node);
+    CUstream stream;
+    CUgraph graph;
+    bool is_awaited; /* An entry point is waiting for it. */
+
+    /* Its place in a graph. */
+    cpu_nodes dependencies;
+    cpu_nodes dependents;
+    size_t num_unmet;
+    uint64_t id;
+    uint64_t original_id; /* Of the node that this is a clone of. */
+    cpu_node *twin;       /* Its clone, while its graph is being cloned. */
+    bool is_loose;        /* A capture has yet to join it. */
+
+    /* One run. Launches of an executable never overlap, so a node needs only one of these. */
+    struct {
+        weir__link link; /* In the ready list, or in the list of whatever it waits for. */
+        CUcontext context;
+        size_t stage; /* How far `step` has got. */
+        unsigned num_threads;
+        bool is_ready;
+        atomic_uint_fast64_t next_block; /* Taken without the lock. */
+    } run;
+
+    _Alignas(16) unsigned char data[];
+};
+
+static inline void *weir__cpu_data(cpu_node *node) {
+    return node->data;
+}
+
+/* A node with a copy of `data`, or with zeroes if that is NULL. NULL without memory. */
+cpu_node *weir__cpu_node_create(const cpu_kind *kind, const void *data, size_t size);
+void weir__cpu_node_destroy(cpu_node *node);
+
+bool weir__cpu_nodes_have(const cpu_nodes *set, const cpu_node *node);
+void weir__cpu_nodes_remove(cpu_nodes *set, const cpu_node *node);
+void weir__cpu_nodes_clear(cpu_nodes *set);
+
+/* These leave the set as it was if they fail. `nodes` may be the set's own items. */
+CUresult weir__cpu_nodes_add(cpu_nodes *set, cpu_node *const *nodes, size_t count);
+CUresult weir__cpu_nodes_assign(cpu_nodes *set, cpu_node *const *nodes, size_t count);
+
+/* The engine runs while there is a context. Both calls can wait. */
+CUresult weir__cpu_start_engine(void);
+void weir__cpu_stop_engine(void);
+bool weir__cpu_is_engine_running(void);
+
+/* Begins a run of `node`, which ends with its `on_done`. */
+void weir__cpu_start(cpu_node *node, CUcontext context);
+
+/* Has `step` called again; has it called once `can_resume` holds; takes a resume back. */
+void weir__cpu_resume(cpu_node *node);
+void weir__cpu_poll(cpu_node *node);
+void weir__cpu_withdraw(cpu_node *node);
+
+/* Finds a thread for other work. A step calls it before it lets go of the lock. */
+void weir__cpu_hand_over(void);
+
+/* After a fault a node keeps its place in the order, but has no effect. */
+static inline bool weir__cpu_is_dropped(const cpu_node *node) {
+    return node->run.context && node->run.context->fault != CUDA_SUCCESS;
+}
+
+/* Bracket the part of a step that touches memory without the lock. False if it is dropped. */
+bool weir__cpu_begin_work(cpu_node *node);
+void weir__cpu_end_work(cpu_node *node);
+
+/* A point that some work will pass, and that other work can wait for. */
+typedef struct cpu_mark {
+    size_t num_refs;
+    bool is_passed;
+    uint64_t time;
+    weir__list waiters;
+} cpu_mark;
+
+/* All of these take NULL, which is a mark that has been passed. */
+cpu_mark *weir__cpu_mark_create(void);
+cpu_mark *weir__cpu_mark_retain(cpu_mark *mark);
+void weir__cpu_mark_release(cpu_mark *mark);
+void weir__cpu_mark_pass(cpu_mark *mark);
+
+/* Whether the mark has been passed. If not, `node` is resumed when it is. */
+bool weir__cpu_mark_await(cpu_mark *mark, cpu_node *node);
+
+#endif

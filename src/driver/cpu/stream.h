@@ -1,0 +1,51 @@
+/* Streams and events. */
+#ifndef WEIR_DRIVER_CPU_STREAM_H
+#define WEIR_DRIVER_CPU_STREAM_H
+
+#include "driver/cpu/node.h"
+
+struct CUstream_st {
+    cpu_object object;
+    size_t num_refs; /* The handle, each queued node, and each waiting call. */
+    bool is_blocking;
+    weir__list queue; /* The first is running. */
+    uint64_t num_submitted;
+    uint64_t num_done;
+
+    struct cpu_capture *capture;
+    weir__link capture_link;
+    cpu_nodes tail; /* What the next captured node depends on. */
+};
+
+CUstream weir__cpu_create_stream(CUcontext context, unsigned flags);
+
+/* Checks a handle, and replaces a default one with its stream. */
+CUresult weir__cpu_find_stream(CUstream *stream);
+
+/*
+ * Starts an enqueue: finds the stream, and waits until it can take work. Look other handles up
+ * after this, and submit before the lock is let go again.
+ */
+CUresult weir__cpu_open_stream(CUstream *stream);
+
+/* Queues or captures `node`, which it takes over. NULL means that memory ran out. */
+CUresult weir__cpu_submit(CUstream stream, cpu_node *node);
+
+/* Waits for what the stream holds now, or for a fault. */
+CUresult weir__cpu_finish_stream(CUstream stream);
+
+/* Waits until no stream of any context has work, and holds up all enqueues meanwhile. */
+void weir__cpu_drain(void);
+
+bool weir__cpu_is_event_node(const cpu_node *node);
+
+/*
+ * A graph's event nodes take effect when it is launched, but serve many queued launches. So each
+ * launch gets a mark for each of them, publishes it once nothing can fail, and binds it to the node
+ * when its turn comes. Binding takes over the reference.
+ */
+CUresult weir__cpu_event_node_prepare(cpu_node *node, cpu_mark **mark);
+void weir__cpu_event_node_publish(cpu_node *node, cpu_mark **mark);
+void weir__cpu_event_node_bind(cpu_node *node, cpu_mark *mark);
+
+#endif
