@@ -26,15 +26,21 @@ typedef struct float_sums {
     double coverage;
 } float_sums;
 
+/* `bits` is a constant in each kernel, so the parts of a sum above it cost nothing. */
 SPECIALIZED wide_uint multiply_add(uint64_t weight, uint32_t value, wide_uint sum, uint32_t bits) {
-    return bits == 8 ? weight * value + (uint64_t)sum : (wide_uint)weight * value + sum;
+    if (bits == 32)
+        return (uint32_t)weight * value + (uint32_t)sum;
+    if (bits == 64)
+        return weight * value + (uint64_t)sum;
+    return (wide_uint)weight * value + sum;
 }
 
 SPECIALIZED uint32_t divide_rounded(wide_uint sum, wide_uint total, uint32_t bits) {
-    wide_uint raised = sum + total / 2;
-    if (bits == 8 || (raised | total) >> 64 == 0)
-        return (uint32_t)((uint64_t)raised / (uint64_t)total);
-    return (uint32_t)(raised / total);
+    if (bits == 32)
+        return ((uint32_t)sum + (uint32_t)total / 2) / (uint32_t)total;
+    if (bits == 64)
+        return (uint32_t)(((uint64_t)sum + (uint64_t)total / 2) / (uint64_t)total);
+    return (uint32_t)((sum + total / 2) / total);
 }
 
 /* Flipping this bit moves signed values into unsigned ones in the same order, and back. */
@@ -44,9 +50,9 @@ SPECIALIZED uint32_t sign_bit(weir__mip_format format) {
 
 SPECIALIZED void integer_add(integer_sums *sums, weir__mip_format format, texel value,
                              uint64_t area) {
-    const uint32_t bits = format.channel_bits, sign = sign_bit(format);
+    const uint32_t bits = format.sum_bits, sign = sign_bit(format);
     uint32_t channels[4];
-    texel_split(value, bits, channels);
+    texel_split(value, format.channel_bits, channels);
     UNROLLED for (uint32_t c = 0; c < 4; c++) {
         if (c < format.num_channels)
             sums->plain[c] = multiply_add(area, channels[c] ^ sign, sums->plain[c], bits);
@@ -67,7 +73,7 @@ SPECIALIZED texel integer_mean(const integer_sums *sums, weir__mip_format format
         if (c < format.num_channels)
             channels[c] = sign_bit(format) ^
                           divide_rounded(is_weighted ? sums->weighted[c] : sums->plain[c],
-                                         is_weighted ? sums->coverage : area, format.channel_bits);
+                                         is_weighted ? sums->coverage : area, format.sum_bits);
     }
     return texel_join(channels, format.channel_bits);
 }

@@ -19,7 +19,7 @@ typedef struct weir__mip_format {
     uint32_t shape; /* A weir_cpu_shape. */
     uint32_t channel_bits;
     uint32_t num_channels;
-    uint32_t is_float;
+    uint32_t sum_bits; /* Each kernel sets its own: 32, 64 or 128, or zero for floats. */
     uint32_t is_signed;
     uint32_t is_alpha_weighted;
 } weir__mip_format;

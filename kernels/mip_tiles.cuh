@@ -58,11 +58,12 @@ SPECIALIZED uint64_t mip_weight(mip_taps taps, uint32_t tap) {
     return tap == 0 ? taps.first_weight : tap == 1 ? taps.middle_weight : taps.last_weight;
 }
 
-/* The level above the one being built: in `kept` if that is set, or else in `surface`. */
+/* The level above the one being built: in `surface` at first, and then in `kept`. */
 typedef struct mip_source {
     mip_box box;
     weir_surf surface;
     const texel *kept;
+    bool is_kept;
 } mip_source;
 
 SPECIALIZED uint32_t mip_texel_bytes(weir__mip_format format) {
@@ -79,7 +80,7 @@ SPECIALIZED weir_at mip_position(const mip_box *box, weir__mip_format format, ui
 SPECIALIZED texel mip_read(const mip_source *source, weir__mip_format format, uint32_t x,
                            uint32_t y, uint32_t z) {
     const mip_box *box = &source->box;
-    if (source->kept)
+    if (source->is_kept)
         return source->kept[(z * box->size[1] + y) * box->size[0] + x];
     return texel_read(source->surface, mip_position(box, format, x, y, z), mip_texel_bytes(format));
 }
@@ -95,27 +96,32 @@ SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, 
     integer_sums integers = {{0}, {0}, 0};
     float_sums floats = {{0}, {0}, 0};
 
+    /*
+     * A batch's reads all start before the first is used, so that their latencies overlap. A tap
+     * that is not there has no weight. Only the narrowest sums leave registers for three rows.
+     */
+    const uint32_t batch = format.sum_bits == 32 ? 9 : 3;
     ROLLED for (uint32_t k = 0; k < deep.count; k++) {
-        /* All of a slice's reads start before the first is used, so their latencies overlap. */
-        texel taps[9] = {{0, 0, 0, 0}};
-        UNROLLED for (uint32_t i = 0; i < 9; i++) {
-            if (i % 3 < across.count && i / 3 < down.count)
-                taps[i] = mip_read(source, format, 2 * x + i % 3, 2 * y + i / 3, 2 * z + k);
-        }
-        UNROLLED for (uint32_t i = 0; i < 9; i++) {
-            if (i % 3 >= across.count || i / 3 >= down.count)
-                continue;
-            const uint64_t area =
-                mip_weight(across, i % 3) * mip_weight(down, i / 3) * mip_weight(deep, k);
-            if (format.is_float)
-                float_add(&floats, format, taps[i], (double)area);
-            else
-                integer_add(&integers, format, taps[i], area);
+        ROLLED for (uint32_t row = 0; row == 0 || (batch == 3 && row < down.count); row++) {
+            texel taps[9] = {{0, 0, 0, 0}};
+            UNROLLED for (uint32_t i = 0; i < batch; i++) {
+                if (i % 3 < across.count && row + i / 3 < down.count)
+                    taps[i] =
+                        mip_read(source, format, 2 * x + i % 3, 2 * y + row + i / 3, 2 * z + k);
+            }
+            UNROLLED for (uint32_t i = 0; i < batch; i++) {
+                const uint64_t area =
+                    mip_weight(across, i % 3) * mip_weight(down, row + i / 3) * mip_weight(deep, k);
+                if (format.sum_bits)
+                    integer_add(&integers, format, taps[i], area);
+                else
+                    float_add(&floats, format, taps[i], (double)area);
+            }
         }
     }
     const uint64_t total = (uint64_t)across.total * down.total * deep.total;
-    return format.is_float ? float_mean(&floats, format, (double)total)
-                           : integer_mean(&integers, format, total);
+    return format.sum_bits ? integer_mean(&integers, format, total)
+                           : float_mean(&floats, format, (double)total);
 }
 
 SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format format) {
@@ -123,7 +129,7 @@ SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format form
         return;
     /* Steps take turns with the two parts, and each needs at most half of what the last did. */
     BLOCK_SHARED texel kept[WEIR__MIP_TILE_TEXELS + WEIR__MIP_TILE_TEXELS / 2];
-    mip_source source = {mip_box_at(params, 0), params->surfaces[0], NULL};
+    mip_source source = {mip_box_at(params, 0), params->surfaces[0], kept, false};
 
     ROLLED for (uint32_t step = 1; step <= params->num_steps; step++) {
         const mip_box box = mip_box_at(params, step);
@@ -141,24 +147,40 @@ SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format form
         BLOCK_BARRIER();
         source.box = box;
         source.kept = built;
+        source.is_kept = true;
     }
 }
 
-WEIR_KERNEL(mip_tiles_integer, (weir__mip_params, params)) {
-    weir__mip_format format = params.format;
-    format.is_float = false;
-    mip_tiles(&params, format);
+SPECIALIZED void mip_tiles_any(const weir__mip_params *params, uint32_t sum_bits) {
+    weir__mip_format format = params->format;
+    format.sum_bits = sum_bits;
+    mip_tiles(params, format);
+}
+
+SPECIALIZED void mip_tiles_rgba8(const weir__mip_params *params, uint32_t sum_bits) {
+    const weir__mip_format format = {WEIR_CPU_2D, 8, 4,
+                                     sum_bits,    0, params->format.is_alpha_weighted};
+    mip_tiles(params, format);
 }
 
 WEIR_KERNEL(mip_tiles_float, (weir__mip_params, params)) {
-    weir__mip_format format = params.format;
-    format.is_float = true;
-    mip_tiles(&params, format);
+    mip_tiles_any(&params, 0);
 }
 
-WEIR_KERNEL(mip_tiles_rgba8, (weir__mip_params, params)) {
-    const weir__mip_format format = {WEIR_CPU_2D, 8, 4, 0, 0, params.format.is_alpha_weighted};
-    mip_tiles(&params, format);
+WEIR_KERNEL(mip_tiles_sum64, (weir__mip_params, params)) {
+    mip_tiles_any(&params, 64);
+}
+
+WEIR_KERNEL(mip_tiles_sum128, (weir__mip_params, params)) {
+    mip_tiles_any(&params, 128);
+}
+
+WEIR_KERNEL(mip_tiles_rgba8_sum32, (weir__mip_params, params)) {
+    mip_tiles_rgba8(&params, 32);
+}
+
+WEIR_KERNEL(mip_tiles_rgba8_sum64, (weir__mip_params, params)) {
+    mip_tiles_rgba8(&params, 64);
 }
 
 #endif

@@ -81,7 +81,12 @@ WEIR_API weir_status weir_mipmap_get_level(weir_mipmap *mipmap, uint32_t level, 
 
 /**
  * Builds every level from level 0, on the device. Each texel is the mean of the area that it
- * covers in the level above, so odd sizes lose nothing.
+ * covers in the level above, so odd sizes lose nothing. Integers round to nearest, with halves
+ * going up, and every device gives the same bits. With `is_alpha_weighted`, an alpha below zero
+ * weighs nothing, and an area with no weight at all takes the plain mean.
+ *
+ * @retval WEIR_ERR_INVALID_ARGUMENT `is_alpha_weighted` is set, and there are not four channels.
+ * @retval WEIR_ERR_UNSUPPORTED The mipmap is larger than the device allows a surface to be.
  */
 WEIR_API weir_status weir_mipmap_generate(weir_stream *stream, weir_mipmap *mipmap,
                                           const weir_mipgen_options *options);

@@ -44,10 +44,10 @@ typedef struct weir_texture_options {
     uint32_t height;              /**< Of a pitched texture. */
     weir_format format;           /**< Of the texels in `buffer`. */
     uint32_t num_channels;        /**< Of the texels in `buffer`: 1, 2 or 4. */
-    weir_address_mode address[3]; /**< For x, y and z. */
+    weir_address_mode address[3]; /**< For x, y and z, as far as the resource has them. */
     weir_filter filter;           /**< Between texels. */
-    weir_filter mip_filter;       /**< Between levels. */
-    weir_read_mode read_mode;     /**< For integer formats. */
+    weir_filter mip_filter;       /**< Between the levels of `mipmap`. */
+    weir_read_mode read_mode;     /**< For integer formats of 8 or 16 bits. */
 } weir_texture_options;
 
 /** Makes a `weir_texture_options *` from designated initializers. */
@@ -66,6 +66,9 @@ typedef struct weir_surface_options {
 
 /**
  * Creates a texture. Texel (i, j) is centred on (i + 0.5, j + 0.5).
+ *
+ * A linear texture has no sampler, so it takes no filter, address mode or normalized coordinates.
+ * The start and the pitch of texels in a buffer must be aligned as ::weir_device_info says.
  *
  * @retval WEIR_ERR_INVALID_ARGUMENT The hardware would ignore or garble an option.
  */

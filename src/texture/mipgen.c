@@ -74,6 +74,18 @@ static void grow_tile(const weir__layout *layout, uint32_t level, uint64_t budge
     }
 }
 
+/* The kernel with the narrowest sums that cannot overflow. No total weight is above the area. */
+static const char *pick_tiles_kernel(const weir__layout *layout, uint32_t level,
+                                     const weir__mip_format *format) {
+    if (layout->element.format->number == WEIR__FLOAT)
+        return "mip_tiles_float";
+    const uint32_t area_bits = 64 - (uint32_t)__builtin_clzll(weir__level_texels(layout, level));
+    const uint32_t bits = area_bits + format->channel_bits * (format->is_alpha_weighted ? 2 : 1);
+    if (is_rgba8_image(layout))
+        return bits <= 32 ? "mip_tiles_rgba8_sum32" : "mip_tiles_rgba8_sum64";
+    return bits <= 64 ? "mip_tiles_sum64" : "mip_tiles_sum128";
+}
+
 static void plan_tiles(const weir__layout *layout, uint32_t level, bool is_tail, pass *next) {
     weir__mip_params *params = &next->params;
     const uint32_t steps_left = layout->num_levels - 1 - level;
@@ -89,9 +101,7 @@ static void plan_tiles(const weir__layout *layout, uint32_t level, bool is_tail,
         grid[axis] = (uint32_t)weir__div_up(
             weir__level_extent(layout, level + params->num_steps, axis), params->tile[axis]);
     next->grid = (weir_dim3){grid[0], grid[1], grid[2]};
-    next->kernel = is_rgba8_image(layout)    ? "mip_tiles_rgba8"
-                   : params->format.is_float ? "mip_tiles_float"
-                                             : "mip_tiles_integer";
+    next->kernel = pick_tiles_kernel(layout, level, &params->format);
 }
 
 /* Plans the launch that reads `level`, which is not the last. */
@@ -138,7 +148,6 @@ static weir_status read_format(const weir__layout *layout, const weir_mipgen_opt
         .shape = layout->shape,
         .channel_bits = element->format->channel_bytes * 8,
         .num_channels = element->num_channels,
-        .is_float = element->format->number == WEIR__FLOAT,
         .is_signed = element->format->number == WEIR__SIGNED,
         .is_alpha_weighted = options.is_alpha_weighted != 0,
     };
