@@ -1,0 +1,156 @@
+#include "mip_model.h"
+
+#include <math.h>
+
+__extension__ typedef __int128 wide;
+
+static bool is_float(weir_format format) {
+    return format == WEIR_FORMAT_F16 || format == WEIR_FORMAT_F32;
+}
+
+static uint32_t load_bits(weir_format format, const uint8_t *texels, size_t index) {
+    uint32_t bits = 0;
+    memcpy(&bits, texels + index * channel_bytes(format), channel_bytes(format));
+    return bits;
+}
+
+static void store_bits(weir_format format, uint8_t *texels, size_t index, uint32_t bits) {
+    memcpy(texels + index * channel_bytes(format), &bits, channel_bytes(format));
+}
+
+static double half_value(uint32_t bits) {
+    const uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const double size =
+        exponent ? ldexp(1024 + fraction, (int)exponent - 25) : ldexp(fraction, -24);
+    return bits & 0x8000 ? -size : size;
+}
+
+static uint32_t nearest_half(long double value) {
+    const long double size = fabsl(value);
+    uint32_t below = 0;
+    for (uint32_t bit = 0x4000; bit; bit /= 2)
+        if (half_value(below | bit) <= size)
+            below |= bit;
+    const long double middle = (half_value(below) + half_value(below + 1)) / 2;
+    const bool is_up = size > middle || (size == middle && below % 2);
+    return (below + is_up) | (value < 0 ? 0x8000 : 0);
+}
+
+/* A double holds every format's values exactly. */
+static double value_of(weir_format format, uint32_t bits) {
+    float single;
+    memcpy(&single, &bits, sizeof single);
+    switch (format) {
+    case WEIR_FORMAT_I8: return (int8_t)bits;
+    case WEIR_FORMAT_I16: return (int16_t)bits;
+    case WEIR_FORMAT_I32: return (int32_t)bits;
+    case WEIR_FORMAT_F16: return half_value(bits);
+    case WEIR_FORMAT_F32: return single;
+    default: return bits;
+    }
+}
+
+static uint32_t float_bits(weir_format format, long double value) {
+    const float single = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &single, sizeof bits);
+    return format == WEIR_FORMAT_F16 ? nearest_half(value) : bits;
+}
+
+typedef struct mean {
+    wide sum, total;
+    long double float_sum, float_total;
+} mean;
+
+static void add(mean *m, weir_format format, int64_t area, double alpha, double value) {
+    if (is_float(format)) {
+        m->float_sum += (long double)area * alpha * value;
+        m->float_total += (long double)area * alpha;
+    } else {
+        m->sum += (wide)area * (int64_t)alpha * (int64_t)value;
+        m->total += (wide)area * (int64_t)alpha;
+    }
+}
+
+static uint32_t bits_of(const mean *m, weir_format format) {
+    if (is_float(format))
+        return float_bits(format, m->float_sum / m->float_total);
+    /* The floor of the mean plus a half. */
+    const wide top = 2 * m->sum + m->total, bottom = 2 * m->total;
+    return (uint32_t)(top / bottom - (top % bottom < 0));
+}
+
+/* Laid over one length, how much texel `i` of `m` shares with texel `j` of `n`. */
+static int64_t overlap(int64_t i, int64_t m, int64_t j, int64_t n) {
+    const int64_t start = i * n > j * m ? i * n : j * m;
+    const int64_t end = (i + 1) * n < (j + 1) * m ? (i + 1) * n : (j + 1) * m;
+    return end > start ? end - start : 0;
+}
+
+typedef struct step {
+    const weir_array_options *options;
+    const uint8_t *texels;
+    int64_t from[3], to[3];
+    bool is_alpha_weighted;
+} step;
+
+static uint32_t reduce(const step *s, const int64_t at[3], uint32_t channel) {
+    const weir_format format = s->options->format;
+    int64_t first[3], last[3];
+    for (int axis = 0; axis < 3; axis++) {
+        first[axis] = at[axis] * s->from[axis] / s->to[axis];
+        last[axis] = ((at[axis] + 1) * s->from[axis] - 1) / s->to[axis];
+    }
+    mean plain = {0}, weighted = {0};
+    for (int64_t z = first[2]; z <= last[2]; z++) {
+        for (int64_t y = first[1]; y <= last[1]; y++) {
+            for (int64_t x = first[0]; x <= last[0]; x++) {
+                const int64_t area = overlap(at[0], s->to[0], x, s->from[0]) *
+                                     overlap(at[1], s->to[1], y, s->from[1]) *
+                                     overlap(at[2], s->to[2], z, s->from[2]);
+                const size_t i =
+                    (size_t)((z * s->from[1] + y) * s->from[0] + x) * s->options->num_channels;
+                const double value = value_of(format, load_bits(format, s->texels, i + channel));
+                add(&plain, format, area, 1, value);
+                if (s->is_alpha_weighted && channel < 3)
+                    add(&weighted, format, area,
+                        fmax(value_of(format, load_bits(format, s->texels, i + 3)), 0), value);
+            }
+        }
+    }
+    return bits_of(weighted.total > 0 || weighted.float_total > 0 ? &weighted : &plain, format);
+}
+
+uint8_t *model_next_level(const weir_array_options *options, uint32_t level, const uint8_t *texels,
+                          bool is_alpha_weighted) {
+    step s = {.options = options, .texels = texels, .is_alpha_weighted = is_alpha_weighted};
+    for (int axis = 0; axis < 3; axis++) {
+        s.from[axis] = level_extent(options, level, axis);
+        s.to[axis] = level_extent(options, level + 1, axis);
+    }
+    uint8_t *next = random_bytes(level_bytes(options, level + 1), 0);
+    size_t index = 0;
+    int64_t at[3];
+    for (at[2] = 0; at[2] < s.to[2]; at[2]++)
+        for (at[1] = 0; at[1] < s.to[1]; at[1]++)
+            for (at[0] = 0; at[0] < s.to[0]; at[0]++)
+                for (uint32_t channel = 0; channel < options->num_channels; channel++)
+                    store_bits(options->format, next, index++, reduce(&s, at, channel));
+    return next;
+}
+
+uint8_t *model_random_image(const weir_array_options *options, uint64_t seed) {
+    const weir_format format = options->format;
+    const size_t size = level_bytes(options, 0), count = size / channel_bytes(format);
+    uint8_t *texels = random_bytes(size, seed);
+    /* Floats of few bits and like size, so that the order of a sum does not show in its mean. */
+    for (size_t i = 0; is_float(format) && i < count; i++)
+        store_bits(format, texels, i,
+                   float_bits(format, ((long double)(test_random(&seed) % 2048) - 255.5L) / 64));
+    for (size_t i = 0; options->num_channels == 4 && i < count / 4; i++) {
+        const size_t stripe = i % options->width / 6 % 4;
+        if (stripe < 2)
+            store_bits(format, texels, i * 4 + 3, stripe ? load_bits(format, texels, 0) : 0);
+    }
+    return texels;
+}
