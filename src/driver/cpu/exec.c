@@ -78,7 +78,6 @@ static void release_launch(cpu_node *node) {
 
 static const cpu_kind launch_kind = {.step = step_launch, .release = release_launch};
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the child graphs are nested. */
 static CUresult list_event_nodes(CUgraph graph, cpu_nodes *found) {
     WEIR__EACH (node, &graph->nodes, cpu_node, link) {
         if (weir__cpu_is_event_node(node))

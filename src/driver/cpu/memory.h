@@ -7,7 +7,7 @@
 typedef enum cpu_place { CPU_PAGEABLE, CPU_PINNED, CPU_DEVICE } cpu_place;
 
 static inline void *weir__cpu_pointer(CUdeviceptr address) {
-    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)address;
 }
 
 /* Pinned or device bytes that count against the total, or NULL. */
