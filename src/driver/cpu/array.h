@@ -6,10 +6,13 @@
 
 enum { CPU_MAX_LEVELS = 18 };
 
+typedef float cpu_float4 __attribute__((vector_size(16)));
+
 /* What a fetch gives. */
 typedef union cpu_texel {
     float f[4];
     uint32_t u[4];
+    cpu_float4 vector;
 } cpu_texel;
 
 typedef struct cpu_image cpu_image;

@@ -5,13 +5,11 @@
 #include "driver/cpu/sampler.h"
 
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 enum { WEIGHT_BITS = 8, WEIGHT_ONE = 1 << WEIGHT_BITS, BORDER = -1 };
-
-typedef float float4 __attribute__((vector_size(16)));
-typedef int32_t int4 __attribute__((vector_size(16)));
-typedef uint8_t byte16 __attribute__((vector_size(16)));
-typedef uint16_t short8 __attribute__((vector_size(16)));
 
 /* Where a fetch falls along one axis. */
 typedef struct taps {
@@ -103,20 +101,25 @@ static void sample_any(const cpu_sampler *sampler, const cpu_image *level, const
         out->f[i] = (float)(sum[i] / (WEIGHT_ONE * WEIGHT_ONE * WEIGHT_ONE));
 }
 
-/* Interleaving with zeroes widens the bytes, and compiles to two instructions. */
-static inline float4 load_rgba8(const unsigned char *row, int64_t x) {
-    int32_t texel;
-    memcpy(&texel, row + 4 * x, sizeof texel);
-    const byte16 b = (byte16)(int4){texel};
-    const short8 s = (short8)(byte16){b[0], 0, b[1], 0, b[2], 0, b[3], 0};
-    return __builtin_convertvector((int4)(short8){s[0], 0, s[1], 0, s[2], 0, s[3], 0}, float4);
+static inline cpu_float4 load_rgba8(const unsigned char *row, int64_t x) {
+    const unsigned char *texel = row + 4 * x;
+#ifdef __SSE2__
+    int32_t bits;
+    memcpy(&bits, texel, sizeof bits);
+    const __m128i zero = _mm_setzero_si128();
+    return _mm_cvtepi32_ps(
+        _mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_cvtsi32_si128(bits), zero), zero));
+#else
+    return (cpu_float4){texel[0], texel[1], texel[2], texel[3]};
+#endif
 }
 
-static inline float4 blend(float4 first, float4 second, int32_t weight) {
-    return first * (float)(WEIGHT_ONE - weight) + second * (float)weight;
+static inline cpu_float4 blend(cpu_float4 first, cpu_float4 second, int32_t weight) {
+    const float share = (float)weight / WEIGHT_ONE;
+    return first * (1 - share) + second * share;
 }
 
-/* The common image. Its sums are integers below 2^24, so only the last division rounds. */
+/* The common image. Its sums fit in 24 bits, so only the last division rounds. */
 static void sample_rgba8_2d(const cpu_sampler *sampler, const cpu_image *level, const float at[3],
                             cpu_texel *out) {
     const taps x = find_taps(sampler, level, 0, at[0]);
@@ -127,17 +130,14 @@ static void sample_rgba8_2d(const cpu_sampler *sampler, const cpu_image *level, 
     }
     const unsigned char *upper = weir__cpu_row(level, (size_t)y.index[0], 0);
     const unsigned char *lower = weir__cpu_row(level, (size_t)y.index[1], 0);
-    float4 colour = load_rgba8(upper, x.index[0]);
-    if (sampler->is_linear) {
+    cpu_float4 colour = load_rgba8(upper, x.index[0]);
+    if (sampler->is_linear)
         colour =
             blend(blend(colour, load_rgba8(upper, x.index[1]), x.weight),
                   blend(load_rgba8(lower, x.index[0]), load_rgba8(lower, x.index[1]), x.weight),
                   y.weight);
-        colour /= (float)(UINT8_MAX * WEIGHT_ONE * WEIGHT_ONE);
-    } else {
-        colour /= (float)UINT8_MAX;
-    }
-    memcpy(out, &colour, sizeof *out);
+    colour /= (float)UINT8_MAX;
+    out->vector = colour;
 }
 
 /* NaN gives `low`. */
@@ -148,18 +148,17 @@ static inline float clamp(float value, float low, float high) {
 
 static void sample_lod(const cpu_sampler *sampler, const float at[3], float lod, cpu_texel *out) {
     lod = clamp(lod + sampler->lod_bias, sampler->min_lod, sampler->max_lod);
-    const int32_t fixed = (int32_t)to_integer((double)lod * WEIGHT_ONE + 0.5);
-    const int32_t weight = sampler->is_mip_linear ? fixed % WEIGHT_ONE : 0;
-    const int64_t level = sampler->is_mip_linear ? fixed / WEIGHT_ONE : to_integer(lod + 0.5);
+    const int32_t fixed = (int32_t)(lod * (2 * WEIGHT_ONE)); /* With a bit to round by. */
+    const int32_t rounded =
+        sampler->is_mip_linear ? (fixed + 1) >> 1 : (fixed + WEIGHT_ONE) >> 1 & -WEIGHT_ONE;
+    const int32_t level = rounded >> WEIGHT_BITS;
+    const int32_t weight = rounded & (WEIGHT_ONE - 1);
     sampler->sample(sampler, &sampler->levels[level], at, out);
     if (weight == 0)
         return;
     cpu_texel coarser;
     sampler->sample(sampler, &sampler->levels[level + 1], at, &coarser);
-    for (int i = 0; i < 4; i++)
-        out->f[i] =
-            (float)(((double)out->f[i] * (WEIGHT_ONE - weight) + (double)coarser.f[i] * weight) /
-                    WEIGHT_ONE);
+    out->vector = blend(out->vector, coarser.vector, weight);
 }
 
 static void read_element(const cpu_sampler *sampler, int32_t index, cpu_texel *out) {
@@ -195,8 +194,7 @@ static CUresult set_reading(cpu_sampler *sampler, const CUDA_TEXTURE_DESC *optio
 
     const bool is_rgba8_2d = format->id == CU_AD_FORMAT_UNSIGNED_INT8 && image->num_channels == 4 &&
                              sampler->num_axes == 2 && !is_integer;
-    const bool is_little_endian = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
-    sampler->sample = is_rgba8_2d && is_little_endian ? sample_rgba8_2d : sample_any;
+    sampler->sample = is_rgba8_2d ? sample_rgba8_2d : sample_any;
     return CUDA_SUCCESS;
 }
 
