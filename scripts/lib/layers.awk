@@ -4,7 +4,7 @@ BEGIN {
     # A layer may include itself and those before it.
     num_layers = split("base driver driver/cpu executor core texture graph interop", layers, " ")
     # Above the seam, only the choice of a device knows that there are two.
-    device_selection = "src/core/device.c"
+    device_selection = "src/core/process.c"
     for (i = 1; i < ARGC; i++)
         exists[ARGV[i]] = 1
 }
