@@ -26,7 +26,7 @@ static weir_status read_request(weir_context *context, const weir_array_options 
     WEIR__TRY(WEIR__READ_OPTIONS(options, given));
     weir__name_label(options->label);
     WEIR__TRY(weir__read_layout(context, options, is_mipmap, layout));
-    return weir_context_get_status(context);
+    return weir__check_alive(context);
 }
 
 weir_status weir_array_create(weir_context *context, const weir_array_options *options,

@@ -172,7 +172,7 @@ TEST(handles_of_another_context_are_refused) {
         }                                                                                          \
         assert_null(type##_name((type)count));                                                     \
         assert_null(type##_name((type)-1));                                                        \
-        FAILS(WEIR_ERR_NOT_FOUND, type##_from_name("nope", &found), #type "_from_name", "nope",    \
+        FAILS(WEIR_ERR_NOT_FOUND, type##_from_name("nope", &found), #type, "_from_name", "nope",   \
               names[0], names[count - 1]);                                                         \
         INVALID(type##_from_name(NULL, &found), "name is NULL");                                   \
         INVALID(type##_from_name(names[0], NULL), "out is NULL");                                  \

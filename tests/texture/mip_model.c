@@ -75,6 +75,8 @@ static void add(mean *m, weir_format format, int64_t area, double alpha, double 
 static uint32_t bits_of(const mean *m, weir_format format) {
     if (is_float(format))
         return float_bits(format, m->float_sum / m->float_total);
+    if (m->total == 0)
+        abort();
     /* The floor of the mean plus a half. */
     const wide top = 2 * m->sum + m->total, bottom = 2 * m->total;
     return (uint32_t)(top / bottom - (top % bottom < 0));
