@@ -59,6 +59,10 @@ void weir__name_call(const char *function, const char *label) {
     self.label = label;
 }
 
+weir__call_name weir__get_call_name(void) {
+    return (weir__call_name){self.function, self.label};
+}
+
 void weir__name_label(const char *label) {
     self.label = label;
 }

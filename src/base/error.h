@@ -17,6 +17,13 @@ enum { WEIR__ERROR_BYTES = 512 };
 /* Names the public call that this thread is in. Failures start with it. `label` may be NULL. */
 void weir__name_call(const char *function, const char *label);
 
+/* To name the call again after the program's code has run inside it. */
+typedef struct weir__call_name {
+    const char *function;
+    const char *label;
+} weir__call_name;
+weir__call_name weir__get_call_name(void);
+
 /* Replaces the label alone, once a create has read its options. */
 void weir__name_label(const char *label);
 

@@ -71,3 +71,8 @@ void weir__cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_
     struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
     pthread_cond_timedwait(cond, mutex, &until);
 }
+
+void weir__sleep(uint64_t nanoseconds) {
+    struct timespec time = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    nanosleep(&time, NULL);
+}

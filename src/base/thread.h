@@ -13,6 +13,8 @@
 /* Monotonic nanoseconds. */
 uint64_t weir__now(void);
 
+void weir__sleep(uint64_t nanoseconds);
+
 /* The cores that this process may use. */
 unsigned weir__count_cores(void);
 

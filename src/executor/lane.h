@@ -1,0 +1,145 @@
+/*
+ * A lane is the host's view of one ordered stretch of device work: a stream, or one chain of an
+ * executable. It serves that work's steps in order as their gates are reached, and reports marks
+ * as the work passes them. Any thread may poll a lane; the watcher makes sure that one does.
+ *
+ * Lanes live as long as their executor, so a stale pointer to one is harmless.
+ */
+#ifndef WEIR_EXECUTOR_LANE_H
+#define WEIR_EXECUTOR_LANE_H
+
+#include "executor/pool.h"
+#include "executor/step.h"
+
+typedef struct weir__executor weir__executor;
+typedef struct weir__lane weir__lane;
+
+/* Pinned memory. The host's writes and the device's keep to separate cache lines. */
+typedef struct weir__words {
+    _Alignas(64) atomic_uint reached;
+    atomic_uint passed; /* The number of the last marker. It only grows, and wraps. */
+    _Alignas(64) atomic_uint opened;
+} weir__words;
+
+typedef struct weir__failure {
+    weir_status status;
+    char label[60]; /* Of the step. */
+} weir__failure;
+
+/* A point in a lane's work. It passes in order, after its marker and the runs that report to it. */
+typedef struct weir__mark {
+    weir__lane *lane;
+    /* Called with the lane locked. The lane has then finished with the mark and its runs. */
+    void (*on_pass)(struct weir__mark *mark);
+    uint32_t marker;
+    atomic_uint num_open_runs;
+    atomic_bool has_failure; /* Whoever sets it writes `failure`. */
+    weir__failure failure;
+    weir__link link;
+} weir__mark;
+
+/* Steps that the lane's work will reach, in this order. Its mark's owner owns the memory. */
+typedef struct weir__run {
+    const weir__step *steps;
+    uint32_t num_steps;
+    atomic_uint num_done;
+    weir__mark *mark;
+    bool is_void; /* Guarded by the lane's lock, as is `link`. */
+    weir__link link;
+} weir__run;
+
+typedef struct weir__alarm {
+    uint64_t when;                              /* Zero while it is not set. */
+    void (*on_time)(struct weir__alarm *alarm); /* Called with the lane locked. */
+    weir__link link;
+} weir__alarm;
+
+/* How far the first step of the first run has come. */
+typedef struct weir__progress {
+    bool is_started;
+    bool is_claimed;
+    uint32_t num_ready;   /* Chunks that may be copied. */
+    uint32_t num_claimed; /* Chunks that have been handed out whole. */
+    uint32_t num_copied;
+    uint64_t claimed_bytes;                 /* Of the next chunk. */
+    uint64_t copied_bytes[WEIR__MAX_SLOTS]; /* Of the chunk in each slot. */
+    weir_step_token *token;
+} weir__progress;
+
+struct weir__lane {
+    weir__executor *executor;
+    weir__words *words;
+    weir__lane *next; /* In the list of all lanes, which only grows. */
+    weir__job call_job;
+    weir__job copy_job;
+
+    /* Written under the lock, and read without it to see whether a poll is due. */
+    atomic_uint seen_reached;
+    atomic_uint seen_passed;
+    _Atomic uint64_t next_alarm; /* May be early. */
+    atomic_bool is_stirred;      /* Anyone may set it. */
+
+    pthread_mutex_t lock; /* Guards all below. */
+    pthread_cond_t changed;
+    weir__list runs;
+    weir__list marks;
+    weir__list alarms;
+    weir__progress progress;
+    weir__alarm step_alarm;
+    uint64_t turn;        /* Counts finished steps, so a worker can tell that its own was ended. */
+    unsigned num_working; /* Threads inside the current step. */
+    bool is_watched;
+
+    weir__link watch_link; /* The watcher's, or guarded by the executor's lock. */
+    weir__link free_link;  /* Guarded by the executor's lock. */
+};
+
+void weir__lane_init(weir__lane *lane, weir__executor *executor, weir__words *words);
+
+static inline void weir__lane_lock(weir__lane *lane) {
+    pthread_mutex_lock(&lane->lock);
+}
+
+static inline void weir__lane_unlock(weir__lane *lane) {
+    pthread_mutex_unlock(&lane->lock);
+}
+
+/* Add a run before its gates: the call that enqueues one may wait for an earlier one to open. */
+void weir__lane_add_run(weir__lane *lane, weir__run *run);
+
+/* Takes back the newest run, none of whose gates was enqueued. */
+void weir__lane_retract_run(weir__lane *lane, weir__run *run);
+
+/* Makes a run's gates open without its work. Returns once nothing touches its memory. */
+void weir__lane_void_run(weir__lane *lane, weir__run *run);
+
+/* With the lane locked. An urgent mark has someone waiting for it. */
+void weir__lane_add_mark(weir__lane *lane, weir__mark *mark, bool is_urgent);
+void weir__lane_set_alarm(weir__lane *lane, weir__alarm *alarm, uint64_t when);
+void weir__lane_clear_alarm(weir__lane *lane, weir__alarm *alarm);
+
+/* Acts on what the device has written. Says whether a step moved. */
+bool weir__lane_poll(weir__lane *lane, uint64_t now);
+
+/* Polls, and helps with copies, until `*flag` is set; whoever sets it broadcasts `changed`. */
+void weir__lane_wait(weir__lane *lane, const atomic_bool *flag);
+
+/* Plays the device's part in a gate or a marker, for a driver host function. */
+void weir__lane_pass_gate(weir__lane *lane, weir__gate gate);
+void weir__lane_pass_marker(weir__lane *lane);
+
+/* For lane_call.c and lane_copy.c, with the lane locked. */
+const weir__step *weir__lane_current_step(weir__lane *lane);
+bool weir__lane_is_skipping(weir__lane *lane);
+void weir__lane_finish_step(weir__lane *lane, weir_status status);
+void weir__lane_advance(weir__lane *lane);
+void weir__lane_start_call(weir__lane *lane, const weir__call *call);
+void weir__lane_detach_token(weir__lane *lane);
+void weir__lane_offer_copy(weir__lane *lane, uint32_t reached);
+bool weir__lane_copy_piece(weir__lane *lane);
+
+/* The two jobs. */
+void weir__lane_work_call(weir__job *job);
+void weir__lane_work_copy(weir__job *job);
+
+#endif

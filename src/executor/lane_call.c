@@ -1,0 +1,102 @@
+/* Runs a lane's calls: on a worker, or through a token on a loop. */
+#include "base/error.h"
+#include "executor/executor.h"
+
+/* Holds the call's keeper and a pin on its mailbox. The lane may stop waiting for it at any time.
+ */
+struct weir_step_token {
+    weir__post post;
+    weir__lane *lane;
+    weir__call call;
+};
+
+static weir_status run_call(const weir__call *call) {
+    weir_status status = WEIR_OK;
+    if (call->run)
+        status = call->run(call->data);
+    else
+        call->plain(call->data);
+    weir__name_call(NULL, NULL);
+    return status;
+}
+
+void weir__lane_work_call(weir__job *job) {
+    weir__lane *lane = WEIR__OUTER(job, weir__lane, call_job);
+    weir__lane_lock(lane);
+    const weir__step *step = weir__lane_current_step(lane);
+    weir__progress *progress = &lane->progress;
+    if (progress->is_started && !progress->is_claimed && !weir__lane_is_skipping(lane)) {
+        uint64_t turn = lane->turn;
+        progress->is_claimed = true;
+        lane->num_working = 1;
+        weir__lane_unlock(lane);
+        weir_status status = run_call(&step->call);
+        weir__lane_lock(lane);
+        if (lane->turn == turn)
+            weir__lane_finish_step(lane, status);
+        weir__lane_advance(lane);
+    }
+    weir__lane_unlock(lane);
+}
+
+void weir_step_complete(weir_step_token *token, weir_status status) {
+    if (!token)
+        return;
+    weir__name_call(__func__, NULL);
+    weir__lane *lane = token->lane;
+    weir__lane_lock(lane);
+    if (lane->progress.token == token) {
+        weir__lane_finish_step(lane, status);
+        weir__lane_advance(lane);
+    }
+    weir__lane_unlock(lane);
+
+    weir__call call = token->call;
+    weir__free(token);
+    call.release(call.keeper);
+    weir__mailbox_unpin(call.mailbox);
+}
+
+static void deliver(weir__post *post, bool is_dropped) {
+    weir_step_token *token = WEIR__OUTER(post, weir_step_token, post);
+    weir__lane_lock(token->lane);
+    bool is_awaited = token->lane->progress.token == token;
+    weir__lane_unlock(token->lane);
+
+    if (is_dropped || !is_awaited)
+        weir_step_complete(token, WEIR_ERR_CANCELLED);
+    else if (token->call.start)
+        token->call.start(token, token->call.data);
+    else
+        weir_step_complete(token, run_call(&token->call));
+}
+
+static void time_out(weir__alarm *alarm) {
+    weir__lane_finish_step(WEIR__OUTER(alarm, weir__lane, step_alarm), WEIR_ERR_TIMEOUT);
+}
+
+void weir__lane_detach_token(weir__lane *lane) {
+    lane->progress.token = NULL;
+    weir__lane_clear_alarm(lane, &lane->step_alarm);
+}
+
+void weir__lane_start_call(weir__lane *lane, const weir__call *call) {
+    lane->progress.is_started = true;
+    if (!call->mailbox) {
+        weir__pool_submit(&lane->executor->step_pool, &lane->call_job, 1);
+        return;
+    }
+    weir_step_token *token = weir__alloc(sizeof *token);
+    if (!token) {
+        weir__lane_finish_step(lane, WEIR_ERR_OUT_OF_MEMORY);
+        return;
+    }
+    *token = (weir_step_token){.post.deliver = deliver, .lane = lane, .call = *call};
+    call->retain(call->keeper);
+    lane->progress.is_claimed = true;
+    lane->progress.token = token;
+    lane->step_alarm.on_time = time_out;
+    weir__lane_set_alarm(lane, &lane->step_alarm, weir__now() + call->timeout_ns);
+    weir__mailbox_pin(call->mailbox);
+    weir__mailbox_post(call->mailbox, &token->post);
+}

@@ -1,0 +1,104 @@
+#include "executor/mailbox.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+weir_status weir__mailbox_init(weir__mailbox *mailbox, void (*on_change)(weir__mailbox *)) {
+    *mailbox =
+        (weir__mailbox){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .on_change = on_change};
+    if (mailbox->fd < 0)
+        return weir__fail(WEIR_ERR_OUT_OF_MEMORY, "cannot open an eventfd (errno %d)", errno);
+    mailbox->thread = pthread_self();
+    weir__mutex_init(&mailbox->lock);
+    return WEIR_OK;
+}
+
+void weir__mailbox_destroy(weir__mailbox *mailbox) {
+    close(mailbox->fd);
+    pthread_mutex_destroy(&mailbox->lock);
+}
+
+static void signal_loop(weir__mailbox *mailbox) {
+    if (!mailbox->is_signalled)
+        mailbox->is_signalled = eventfd_write(mailbox->fd, 1) == 0;
+}
+
+/* Another thread may destroy the mailbox as soon as it is unlocked, unless this one is its own. */
+static void unlock(weir__mailbox *mailbox, bool is_changed) {
+    bool is_due = is_changed && mailbox->on_change;
+    bool is_here = is_due && weir__mailbox_is_here(mailbox);
+    if (is_due && !is_here)
+        signal_loop(mailbox);
+    pthread_mutex_unlock(&mailbox->lock);
+    if (is_here)
+        mailbox->on_change(mailbox);
+}
+
+void weir__mailbox_pin(weir__mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    /* The loop's own pins always count: another thread's may not have reached it yet. */
+    bool is_first = mailbox->num_pins++ == 0;
+    unlock(mailbox, is_first || weir__mailbox_is_here(mailbox));
+}
+
+void weir__mailbox_unpin(weir__mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    bool is_last = --mailbox->num_pins == 0;
+    /* A pollable loop that waits for its pending count to reach zero must wake for it. */
+    if (is_last && !weir__mailbox_is_here(mailbox))
+        signal_loop(mailbox);
+    unlock(mailbox, is_last);
+}
+
+void weir__mailbox_close(weir__mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    mailbox->is_closed = true;
+    unlock(mailbox, true);
+}
+
+void weir__mailbox_post(weir__mailbox *mailbox, weir__post *post) {
+    pthread_mutex_lock(&mailbox->lock);
+    weir__list_push(&mailbox->posts, &post->link);
+    signal_loop(mailbox);
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+void weir__mailbox_dispatch(weir__mailbox *mailbox, bool is_dropping) {
+    mailbox->thread = pthread_self();
+    pthread_mutex_lock(&mailbox->lock);
+    /* Posts leave the list one by one, so a callback that dispatches again keeps their order. */
+    size_t count = 0;
+    for (weir__link *link = mailbox->posts.first; link; link = link->next)
+        count++;
+    for (; count && mailbox->posts.first; count--) {
+        weir__post *post = WEIR__ITEM(weir__list_pop(&mailbox->posts), weir__post, link);
+        pthread_mutex_unlock(&mailbox->lock);
+        post->deliver(post, is_dropping);
+        pthread_mutex_lock(&mailbox->lock);
+    }
+    if (mailbox->is_signalled && !mailbox->posts.first) {
+        eventfd_t ignored;
+        eventfd_read(mailbox->fd, &ignored);
+        mailbox->is_signalled = false;
+    }
+    unlock(mailbox, true);
+}
+
+weir__mailbox_state weir__mailbox_get_state(weir__mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    weir__mailbox_state state = mailbox->num_pins    ? WEIR__MAILBOX_PINNED
+                                : mailbox->is_closed ? WEIR__MAILBOX_FINISHED
+                                                     : WEIR__MAILBOX_IDLE;
+    pthread_mutex_unlock(&mailbox->lock);
+    return state;
+}
+
+size_t weir__mailbox_count_pins(weir__mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock);
+    size_t count = mailbox->num_pins;
+    pthread_mutex_unlock(&mailbox->lock);
+    return count;
+}

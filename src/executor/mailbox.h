@@ -1,0 +1,55 @@
+/* Carries calls from any thread to a loop's thread, through an eventfd. */
+#ifndef WEIR_EXECUTOR_MAILBOX_H
+#define WEIR_EXECUTOR_MAILBOX_H
+
+#include "base/list.h"
+#include "base/thread.h"
+
+typedef struct weir__post {
+    /* With `is_dropped` the loop has gone: clean up, but call none of the program's code. */
+    void (*deliver)(struct weir__post *post, bool is_dropped);
+    weir__link link;
+} weir__post;
+
+/* What the loop must do for the mailbox. */
+typedef enum weir__mailbox_state {
+    WEIR__MAILBOX_IDLE,
+    WEIR__MAILBOX_PINNED,  /* Keep running: a post may come. */
+    WEIR__MAILBOX_FINISHED /* Closed and unpinned: destroy it. */
+} weir__mailbox_state;
+
+typedef struct weir__mailbox {
+    int fd;
+    /* Called on the loop's thread when the state may have changed. May be NULL. */
+    void (*on_change)(struct weir__mailbox *mailbox);
+    _Atomic pthread_t thread; /* The one that made it, or last dispatched. */
+
+    pthread_mutex_t lock; /* Guards all below, and writes to `fd`. */
+    weir__list posts;
+    size_t num_pins;
+    bool is_closed;
+    bool is_signalled;
+} weir__mailbox;
+
+weir_status weir__mailbox_init(weir__mailbox *mailbox, void (*on_change)(weir__mailbox *));
+void weir__mailbox_destroy(weir__mailbox *mailbox);
+
+/* A pin keeps the mailbox alive, and its loop running. Only a holder of one may post. */
+void weir__mailbox_pin(weir__mailbox *mailbox);
+void weir__mailbox_unpin(weir__mailbox *mailbox);
+void weir__mailbox_post(weir__mailbox *mailbox, weir__post *post);
+
+/* Gives up the creator's hold. */
+void weir__mailbox_close(weir__mailbox *mailbox);
+
+/* Delivers, in order, the posts that are there now. */
+void weir__mailbox_dispatch(weir__mailbox *mailbox, bool is_dropping);
+
+weir__mailbox_state weir__mailbox_get_state(weir__mailbox *mailbox);
+size_t weir__mailbox_count_pins(weir__mailbox *mailbox);
+
+static inline bool weir__mailbox_is_here(weir__mailbox *mailbox) {
+    return pthread_equal(mailbox->thread, pthread_self());
+}
+
+#endif

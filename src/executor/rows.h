@@ -1,0 +1,32 @@
+/*
+ * Pitched host memory, and copying it.
+ *
+ * A position is a byte's offset as if the rows were packed. Any range of positions can be copied
+ * alone, which is how a copy splits into chunks for the device and into pieces for the workers.
+ */
+#ifndef WEIR_EXECUTOR_ROWS_H
+#define WEIR_EXECUTOR_ROWS_H
+
+#include <weir/copy.h>
+
+typedef struct weir__rows {
+    char *base; /* Where position `origin` is. Only packed rows have an origin other than 0. */
+    uint64_t origin;
+    uint64_t pitch_bytes;
+    uint64_t slice_pitch_bytes;
+} weir__rows;
+
+/* No axis of an extent is zero inside weir. */
+static inline uint64_t weir__extent_bytes(weir_extent extent) {
+    return extent.row_bytes * extent.num_rows * extent.num_slices;
+}
+
+static inline weir__rows weir__packed_rows(char *base, uint64_t origin, weir_extent extent) {
+    return (weir__rows){base, origin, extent.row_bytes, extent.row_bytes * extent.num_rows};
+}
+
+/* Copies positions `begin` to `end`. `is_streaming` says that nobody will read `dst` soon. */
+void weir__copy_rows(const weir__rows *dst, const weir__rows *src, weir_extent extent,
+                     uint64_t begin, uint64_t end, bool is_streaming);
+
+#endif
