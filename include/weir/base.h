@@ -117,7 +117,7 @@ WEIR_API void *weir_retain(void *handle);
  * Drops a reference to any handle. NULL is fine.
  *
  * Legal at any time, in any order and on any thread, the driver's own included: queued work and
- * graphs keep what they use, and this call never reaches the driver.
+ * graphs keep what they use, and what only the driver can destroy is left to a thread of weir's.
  */
 WEIR_API void weir_release(void *handle);
 

@@ -59,7 +59,7 @@ typedef struct weir_context_stats {
     uint32_t struct_size;  /**< `sizeof` this struct. */
     uint32_t busy_streams; /**< Streams with work that is not known to have ended. */
     uint64_t live_handles; /**< Handles that the program or its work holds, the context aside. */
-    uint64_t pending_work; /**< Operations that are not known to have ended. */
+    uint64_t pending_work; /**< Queue entries that are not known to have ended. */
     uint64_t device_bytes; /**< Device memory of buffers and arrays, cached ones included. */
     uint64_t cached_bytes; /**< Released device and pinned memory that is kept for reuse. */
     uint64_t staged_bytes; /**< Pinned memory that streams and executables hold for copies. */

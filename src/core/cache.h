@@ -30,6 +30,7 @@ enum { WEIR__CACHE_BUCKETS = 128 };
 typedef struct weir__cache {
     pthread_mutex_t lock; /* Guards all below. Never held across a driver call. */
     uint64_t limit_bytes;
+    uint64_t count;
     uint64_t bytes;
     weir__list by_age;
     weir__list buckets[WEIR__CACHE_BUCKETS];

@@ -4,10 +4,11 @@
  * Lock order, outermost first. A thread that opens gates takes only locks below the line, and no
  * lock below the line is ever held across a driver call.
  *
- *   stream->lock (one at a time)
+ *   queue->lock (one at a time; the keeper only tries it)
  *   exec->lock
- *   graph->lock, event->lock
- *   device->quiet
+ *   graph->lock, capture->lock, event->lock
+ *   keeper.work_lock
+ *   queue->retire_lock, device->quiet
  *   ---------------------------------------------------------------
  *   lane->lock (one at a time)
  *   context->lock, cache.lock, and the executor's other locks: leaves
@@ -19,7 +20,9 @@
 
 #include "core/cache.h"
 #include "core/handle.h"
+#include "core/keeper.h"
 #include "driver/driver.h"
+#include "executor/executor.h"
 
 struct weir_context {
     weir__handle handle;
@@ -29,10 +32,40 @@ struct weir_context {
     CUdevice device;
     CUcontext native;
     weir_device_info info;
+    struct weir__device *shared;
+    CUstream service;  /* For the pool and the watchdog. Never captured, and never held. */
+    CUmemoryPool pool; /* NULL on a device without pools. */
+    CUmodule builtin;
+    bool is_private;
+    bool is_gateless;
 
-    /* Device memory of buffers and arrays. Whoever allocates or frees some counts it. */
-    _Atomic uint64_t device_bytes;
+    uint64_t staging_limit_bytes;
+
+    _Atomic CUresult fault;
+    const char *fault_name; /* Written once, before `fault`. */
+    atomic_uint num_spare_streams;
+    _Atomic uint64_t live_handles;
+    _Atomic uint64_t internal_handles;
+    _Atomic uint64_t device_bytes; /* Whoever allocates or frees a buffer or array counts it. */
+    _Atomic uint64_t pool_bytes;
+    _Atomic uint64_t pool_peak_bytes; /* Since the pool was last trimmed. */
+    _Atomic uint64_t pinned_bytes;
+    _Atomic uint64_t staged_bytes;
+    atomic_uint attributes[CU_DEVICE_ATTRIBUTE_MAX]; /* Zero until known. */
+    _Atomic(struct weir__queue *) queues;            /* A list that only grows, under `lock`. */
+
     weir__cache cache;
+    weir__executor executor;
+    weir__keeper keeper;
+
+    pthread_mutex_t lock; /* Guards the lists below. */
+    weir__list captures;
+    weir__list loops;
+    weir__list abandoned_loops;
+    weir__list word_blocks;
+
+    weir__link process_link; /* Guarded by the process's lock. */
+    char label[];
 };
 
 /*
@@ -45,6 +78,24 @@ typedef struct weir__scope {
 } weir__scope;
 weir_status weir__enter(weir_context *context, weir__scope *scope);
 void weir__leave(weir__scope *scope);
+
+/* weir__enter() with no refusals, for cleaning up. */
+weir_status weir__enter_anyway(weir_context *context, weir__scope *scope);
+
+/* Refuses a thread that must not reach the driver. */
+weir_status weir__check_caller(void);
+
+/* Reports WEIR_ERR_CONTEXT_LOST if the context is lost. */
+weir_status weir__check_alive(weir_context *context);
+
+/* Refuses a call that waits for the whole device, if a stream needs this thread's loop. */
+weir_status weir__check_can_wait(weir_context *context);
+
+/* Ends every wait, and makes later calls fail. The caller holds no lane's lock. */
+void weir__lose(weir_context *context, CUresult fault);
+
+/* Gives everything back to the driver, on the keeper. */
+void weir__context_close(weir_context *context);
 
 /* Calls an entry point inside a scope. A failure sets the error, and a fault loses the context. */
 #define WEIR__CU(context, entry_point, ...)                                                        \

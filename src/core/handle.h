@@ -22,6 +22,7 @@ typedef enum weir__type {
     WEIR__SURFACE,
     WEIR__GRAPH,
     WEIR__GRAPH_EXEC,
+    WEIR__NODE,
 } weir__type;
 
 /*
@@ -41,7 +42,7 @@ typedef struct weir__handle {
     uint32_t magic;
     atomic_uint references;
     const weir__class *cls;
-    weir_context *context; /* Retained, except by the context itself. */
+    weir_context *context; /* Public handles retain it. Its keeper outlasts the others. */
     const char *label;     /* Never NULL. */
     uint64_t device_id;    /* What a kernel gets for a buffer, a texture or a surface. */
     weir__link link;       /* In the keeper's queue, after the last release. */
@@ -51,11 +52,9 @@ typedef struct weir__handle {
 void *weir__handle_new(weir_context *context, const weir__class *cls, size_t size,
                        const char *label);
 
-/* Frees a handle's memory and its hold on the context: the end of both phases. */
-void weir__handle_free(weir__handle *handle);
-
-/* Adds a reference unless the last one has already gone. */
-bool weir__handle_try_retain(void *handle);
+/* Sets up the header of a context, which is its own. `label` must last as long as it does. */
+void weir__handle_init(weir__handle *handle, weir_context *context, const weir__class *cls,
+                       const char *label);
 
 /* Whether `handle` is one of that type. Sets no error. */
 bool weir__is(const void *handle, weir__type type);

@@ -38,7 +38,8 @@ struct weir__op {
     size_t params_size;
     uint32_t num_entries; /* What it takes in the driver's queue. Zero means one. */
     bool has_host_work;
-    size_t staging_bytes; /* The most pinned memory that it could use. */
+    size_t staging_bytes;     /* The most pinned memory that it could use. */
+    const weir__op *recorded; /* What a graph gets in its place, if that differs. */
 };
 
 /* Runs or records `op`. The caller has begun the call and checked `stream`. */

@@ -5,6 +5,7 @@
 #include <weir/copy.h>
 
 #include "core/op.h"
+#include "core/span.h"
 
 /* One side of a driver copy: an array, or else linear memory that the device can reach. */
 typedef struct weir__place {
@@ -43,5 +44,13 @@ typedef struct weir__transfer {
 
 /* Checks the span against the extent, as "src" or "dst", and enqueues the copy. */
 weir_status weir__enqueue_transfer(weir_stream *stream, const weir__transfer *transfer);
+
+/* The same for a span that is open already. `transfer->span` is not read. */
+weir_status weir__enqueue_side(weir_stream *stream, const weir__transfer *transfer,
+                               const weir__side *side, void *other_owner);
+
+/* A copy between two sides that the host can address, as a host step. */
+weir_status weir__enqueue_host_copy(weir_stream *stream, const weir__side *dst,
+                                    const weir__side *src, weir_extent extent);
 
 #endif

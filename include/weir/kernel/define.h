@@ -32,7 +32,8 @@
 #define WEIR_FIRST_(first, ...) first
 #define WEIR_DECLARE_(type, name) type name
 #define WEIR_PARAM_(i, pair) WEIR_DECLARE_ pair
-#define WEIR_ARG_(i, pair) *(WEIR_FIRST_ pair *)args[i]
+#define WEIR_NEXT_PARAM_(i, pair) , WEIR_DECLARE_ pair
+#define WEIR_NEXT_ARG_(i, pair) , *(WEIR_FIRST_ pair *)args[i]
 #define WEIR_SIZE_(i, pair) sizeof(WEIR_FIRST_ pair),
 /* clang-format on */
 /** @endcond */
@@ -64,8 +65,12 @@ static __attribute__((unused)) _Thread_local struct {
     uint32_t index[3];
 } weir_cpu_self_;
 
+/* The first parameter only keeps the list from being empty. */
+#define WEIR_BODY_PARAMS_(...)                                                                     \
+    int weir_none_ __attribute__((unused)) WEIR_EACH_(WEIR_NEXT_PARAM_, WEIR_NOTHING_, __VA_ARGS__)
+
 #define WEIR_KERNEL_DEFINE_(kernel, ...)                                                           \
-    static inline void weir_body_##kernel(WEIR_EACH_(WEIR_PARAM_, WEIR_COMMA_, __VA_ARGS__));      \
+    static inline void weir_body_##kernel(WEIR_BODY_PARAMS_(__VA_ARGS__));                         \
     static void weir_block_##kernel(const weir_cpu_block *block, void **args) {                    \
         uint32_t *at = weir_cpu_self_.index;                                                       \
         (void)args;                                                                                \
@@ -73,7 +78,7 @@ static __attribute__((unused)) _Thread_local struct {
         for (at[2] = 0; at[2] < block->block_size[2]; at[2]++)                                     \
             for (at[1] = 0; at[1] < block->block_size[1]; at[1]++)                                 \
                 for (at[0] = 0; at[0] < block->block_size[0]; at[0]++)                             \
-                    weir_body_##kernel(WEIR_EACH_(WEIR_ARG_, WEIR_COMMA_, __VA_ARGS__));           \
+                    weir_body_##kernel(0 WEIR_EACH_(WEIR_NEXT_ARG_, WEIR_NOTHING_, __VA_ARGS__));  \
     }                                                                                              \
     __attribute__((constructor(101))) static void weir_list_##kernel(void) {                       \
         static const uint32_t sizes[] = {WEIR_EACH_(WEIR_SIZE_, WEIR_NOTHING_, __VA_ARGS__) 0};    \
@@ -81,7 +86,7 @@ static __attribute__((unused)) _Thread_local struct {
         entry.next = weir_cpu_kernels_;                                                            \
         weir_cpu_kernels_ = &entry;                                                                \
     }                                                                                              \
-    static inline void weir_body_##kernel(WEIR_EACH_(WEIR_PARAM_, WEIR_COMMA_, __VA_ARGS__))
+    static inline void weir_body_##kernel(WEIR_BODY_PARAMS_(__VA_ARGS__))
 /** @endcond */
 
 #endif

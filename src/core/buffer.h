@@ -1,0 +1,31 @@
+/* Buffers, and what kind of memory an address is. */
+#ifndef WEIR_CORE_BUFFER_H
+#define WEIR_CORE_BUFFER_H
+
+#include <weir/buffer.h>
+
+#include "core/pinned.h"
+
+/* handle.device_id is its address. */
+struct weir_buffer {
+    weir__handle handle;
+    uint64_t size;
+    char *host;              /* NULL unless it is pinned. */
+    weir__cached *cached;    /* Its memory, if that returns to the cache. */
+    weir_buffer *parent;     /* For a slice. */
+    weir_destroy_fn destroy; /* For wrapped memory. */
+    void *destroy_data;
+};
+
+typedef enum weir__memory { WEIR__ORDINARY, WEIR__PINNED, WEIR__DEVICE } weir__memory;
+
+typedef struct weir__pointer_info {
+    weir__memory memory;
+    CUdeviceptr device_address;
+    char *host;
+    uint64_t bytes_left; /* From there to the end of its allocation. */
+} weir__pointer_info;
+
+weir_status weir__inspect_pointer(weir_context *context, uint64_t address, weir__pointer_info *out);
+
+#endif

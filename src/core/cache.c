@@ -1,0 +1,88 @@
+#include "core/cache.h"
+
+#include <string.h>
+
+#include "core/context.h"
+
+/* What an object counts for at least, so that the limit also bounds their number. */
+#define SMALLEST_CHARGE (64 * WEIR__KIB)
+
+static weir__list *bucket_of(weir__cache *cache, const weir__cache_key *key) {
+    uint32_t hash = key->kind;
+    for (size_t i = 0; i < WEIR__COUNT(key->words); i++)
+        hash = (hash ^ key->words[i]) * UINT32_C(0x9e3779b1) + (hash >> 15);
+    return &cache->buckets[(hash >> 16) % WEIR__CACHE_BUCKETS];
+}
+
+static bool is_over_limit(const weir__cache *cache) {
+    return WEIR__MAX(cache->bytes, cache->count * SMALLEST_CHARGE) > cache->limit_bytes;
+}
+
+static void unlink_entry(weir__cache *cache, weir__cached *cached) {
+    weir__list_remove(&cache->by_age, &cached->by_age);
+    weir__list_remove(bucket_of(cache, &cached->key), &cached->by_key);
+    cache->bytes -= cached->bytes;
+    cache->count--;
+}
+
+weir__cached *weir__cache_take(weir_context *context, const weir__cache_key *key) {
+    weir__cache *cache = &context->cache;
+    pthread_mutex_lock(&cache->lock);
+    /* Newest first, so that those which a steady load does not need grow old. */
+    weir__cached *cached = WEIR__ITEM(bucket_of(cache, key)->last, weir__cached, by_key);
+    while (cached && memcmp(&cached->key, key, sizeof *key) != 0)
+        cached = WEIR__ITEM(cached->by_key.prev, weir__cached, by_key);
+    if (cached)
+        unlink_entry(cache, cached);
+    pthread_mutex_unlock(&cache->lock);
+    return cached;
+}
+
+void weir__cache_put(weir_context *context, weir__cached *cached) {
+    weir__cache *cache = &context->cache;
+    pthread_mutex_lock(&cache->lock);
+    weir__list_push(&cache->by_age, &cached->by_age);
+    weir__list_push(bucket_of(cache, &cached->key), &cached->by_key);
+    cache->bytes += cached->bytes;
+    cache->count++;
+    bool is_over = is_over_limit(cache);
+    pthread_mutex_unlock(&cache->lock);
+    if (is_over)
+        weir__keeper_call(context);
+}
+
+void weir__cache_doom(weir_context *context, weir__cached *cached) {
+    pthread_mutex_lock(&context->cache.lock);
+    weir__list_push(&context->cache.doomed, &cached->by_age);
+    pthread_mutex_unlock(&context->cache.lock);
+    weir__keeper_call(context);
+}
+
+bool weir__cache_has_excess(weir_context *context) {
+    weir__cache *cache = &context->cache;
+    pthread_mutex_lock(&cache->lock);
+    bool has_excess = cache->doomed.first || is_over_limit(cache);
+    pthread_mutex_unlock(&cache->lock);
+    return has_excess;
+}
+
+bool weir__cache_destroy_one(weir_context *context, bool is_emptying) {
+    weir__cache *cache = &context->cache;
+    pthread_mutex_lock(&cache->lock);
+    weir__cached *cached = WEIR__ITEM(weir__list_pop(&cache->doomed), weir__cached, by_age);
+    if (!cached && cache->by_age.first && (is_emptying || is_over_limit(cache))) {
+        cached = WEIR__ITEM(cache->by_age.first, weir__cached, by_age);
+        unlink_entry(cache, cached);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (cached)
+        cached->destroy(context, cached);
+    return cached != NULL;
+}
+
+uint64_t weir__cache_bytes(weir_context *context) {
+    pthread_mutex_lock(&context->cache.lock);
+    uint64_t bytes = context->cache.bytes;
+    pthread_mutex_unlock(&context->cache.lock);
+    return bytes;
+}

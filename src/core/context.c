@@ -1,0 +1,265 @@
+/* A context's life, and the public questions about it. */
+#include "core/context.h"
+
+#include <string.h>
+#include <weir/cuda.h>
+
+#include "base/options.h"
+#include "core/module.h"
+#include "core/pinned.h"
+#include "core/process.h"
+#include "core/queue.h"
+#include "weir__builtin_kernels.h"
+
+enum { DEFAULT_STREAMS = 64, MOST_STREAMS = 4096, MOST_THREADS = 4096 };
+
+static const weir__class context_class = {WEIR__CONTEXT};
+
+#define INFO(field, attribute)                                                                     \
+    { offsetof(weir_device_info, field), CU_DEVICE_ATTRIBUTE_##attribute }
+static const struct {
+    size_t offset;
+    CUdevice_attribute attribute;
+} info_attributes[] = {
+    INFO(compute_major, COMPUTE_CAPABILITY_MAJOR),
+    INFO(compute_minor, COMPUTE_CAPABILITY_MINOR),
+    INFO(num_sms, MULTIPROCESSOR_COUNT),
+    INFO(max_block_threads, MAX_THREADS_PER_BLOCK),
+    INFO(max_shared_bytes, MAX_SHARED_MEMORY_PER_BLOCK),
+    INFO(texture_alignment_bytes, TEXTURE_ALIGNMENT),
+    INFO(pitch_alignment_bytes, TEXTURE_PITCH_ALIGNMENT),
+    INFO(max_array_1d, MAXIMUM_TEXTURE1D_WIDTH),
+    INFO(max_array_2d[0], MAXIMUM_TEXTURE2D_WIDTH),
+    INFO(max_array_2d[1], MAXIMUM_TEXTURE2D_HEIGHT),
+    INFO(max_array_3d[0], MAXIMUM_TEXTURE3D_WIDTH),
+    INFO(max_array_3d[1], MAXIMUM_TEXTURE3D_HEIGHT),
+    INFO(max_array_3d[2], MAXIMUM_TEXTURE3D_DEPTH),
+    INFO(max_mipmap_2d[0], MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH),
+    INFO(max_mipmap_2d[1], MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT),
+};
+
+static weir_status read_info(weir_context *context) {
+    weir_device_info *info = &context->info;
+    for (size_t i = 0; i < WEIR__COUNT(info_attributes); i++) {
+        int value;
+        WEIR__TRY(WEIR__CU(context, DeviceGetAttribute, &value, info_attributes[i].attribute,
+                           context->device));
+        memcpy((char *)info + info_attributes[i].offset, &value, sizeof value);
+    }
+    CUuuid uuid;
+    size_t memory;
+    int version;
+    int lowest;
+    int highest;
+    WEIR__TRY(WEIR__CU(context, DeviceGetName, info->name, sizeof info->name, context->device));
+    WEIR__TRY(WEIR__CU(context, DeviceGetUuid, &uuid, context->device));
+    WEIR__TRY(WEIR__CU(context, DeviceTotalMem, &memory, context->device));
+    WEIR__TRY(WEIR__CU(context, DriverGetVersion, &version));
+    WEIR__TRY(WEIR__CU(context, CtxGetStreamPriorityRange, &lowest, &highest));
+    memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
+    info->memory_bytes = memory;
+    info->driver_version = (uint32_t)version;
+    info->max_priority = (uint32_t)-highest;
+    return WEIR_OK;
+}
+
+static weir_status create_pool(weir_context *context) {
+    int is_supported;
+    WEIR__TRY(WEIR__CU(context, DeviceGetAttribute, &is_supported,
+                       CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, context->device));
+    if (!is_supported)
+        return WEIR_OK;
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, context->device}};
+    WEIR__TRY(WEIR__CU(context, MemPoolCreate, &context->pool, &properties));
+    /* The keeper trims the pool. Left to the driver, that would happen inside someone's sync. */
+    cuuint64_t threshold = UINT64_MAX;
+    return WEIR__CU(context, MemPoolSetAttribute, context->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                    &threshold);
+}
+
+static weir_status furnish(weir_context *context, uint32_t num_streams) {
+    WEIR__TRY(read_info(context));
+    WEIR__TRY(weir__load_kernels(context, &weir__builtin_kernels, &context->builtin));
+    WEIR__TRY(create_pool(context));
+    WEIR__TRY(
+        WEIR__CU(context, StreamCreateWithPriority, &context->service, CU_STREAM_NON_BLOCKING, 0));
+    return weir__queues_stock(context, num_streams);
+}
+
+/* Creating or destroying a CUDA context is no safer inside a capture than any other call. */
+static weir_status open_native(weir_context *context) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUcontext native = NULL;
+    context->cu->ThreadExchangeStreamCaptureMode(&mode);
+    weir_status status = context->is_private
+                             ? WEIR__CU(context, CtxCreate, &native, NULL, 0, 0, context->device)
+                             : WEIR__CU(context, DevicePrimaryCtxRetain, &native, context->device);
+    if (status == WEIR_OK) {
+        context->native = native;
+        if (context->is_private)
+            context->cu->CtxPopCurrent(&native);
+    }
+    context->cu->ThreadExchangeStreamCaptureMode(&mode);
+    return status;
+}
+
+static void close_native(weir_context *context) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    context->cu->ThreadExchangeStreamCaptureMode(&mode);
+    if (context->is_private)
+        context->cu->CtxDestroy(context->native);
+    else
+        context->cu->DevicePrimaryCtxRelease(context->device);
+    context->cu->ThreadExchangeStreamCaptureMode(&mode);
+}
+
+static weir_status open_context(weir_context *context, const weir_context_options *options) {
+    WEIR__TRY(weir__process_pick_device(context, options->device));
+    context->is_gateless = options->is_gateless || !context->cu->StreamBatchMemOp;
+    WEIR__TRY(weir__executor_start(&context->executor, options->num_copy_threads,
+                                   options->max_step_threads));
+    WEIR__TRY(open_native(context));
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    weir_status status =
+        furnish(context, options->num_streams ? options->num_streams : DEFAULT_STREAMS);
+    weir__leave(&scope);
+    WEIR__TRY(status);
+    return weir__keeper_start(context);
+}
+
+void weir__context_close(weir_context *context) {
+    const weir__driver *cu = context->cu;
+    weir__scope scope;
+    bool is_entered = context->native && weir__enter_anyway(context, &scope) == WEIR_OK;
+    weir__queues_destroy(context);
+    weir__executor_stop(&context->executor);
+    weir__free_word_blocks(context);
+    while (weir__cache_destroy_one(context, true))
+        continue;
+    if (context->service) {
+        cu->StreamSynchronize(context->service);
+        cu->StreamDestroy(context->service);
+    }
+    if (context->pool)
+        cu->MemPoolDestroy(context->pool);
+    if (context->builtin)
+        cu->ModuleUnload(context->builtin);
+    if (is_entered)
+        weir__leave(&scope);
+    if (context->native)
+        close_native(context);
+}
+
+static weir_status check_count(const char *name, uint32_t value, uint32_t most) {
+    return value <= most ? WEIR_OK
+                         : weir__invalid("%s is %u, but the limit is %u", name, value, most);
+}
+
+weir_status weir_context_create(const weir_context_options *given, weir_context **out) {
+    weir__name_call(__func__, NULL);
+    if (!out)
+        return weir__invalid("out is NULL");
+    *out = NULL;
+    weir_context_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    weir__name_label(options.label);
+    WEIR__TRY(weir__is_forked ? weir__refuse_fork() : weir__check_caller());
+    WEIR__TRY(check_count("num_streams", options.num_streams, MOST_STREAMS));
+    WEIR__TRY(check_count("num_copy_threads", options.num_copy_threads, MOST_THREADS));
+    WEIR__TRY(check_count("max_step_threads", options.max_step_threads, MOST_THREADS));
+
+    size_t label_size = options.label ? strlen(options.label) + 1 : 1;
+    weir_context *context = weir__alloc(sizeof *context + label_size);
+    if (!context)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    memcpy(context->label, options.label ? options.label : "", label_size);
+    weir__handle_init(&context->handle, context, &context_class, context->label);
+    weir__mutex_init(&context->lock);
+    weir__mutex_init(&context->cache.lock);
+    weir__keeper_init(&context->keeper);
+    context->is_private = options.is_private;
+    context->cache.limit_bytes =
+        options.cache_limit_bytes ? options.cache_limit_bytes : 1024 * WEIR__MIB;
+    context->staging_limit_bytes =
+        options.staging_limit_bytes ? options.staging_limit_bytes : 2048 * WEIR__MIB;
+
+    weir_status status = open_context(context, &options);
+    if (status == WEIR_OK) {
+        *out = context;
+        return WEIR_OK;
+    }
+    weir__context_close(context);
+    weir__free(context);
+    return status;
+}
+
+weir_status weir_context_get_info(weir_context *context, weir_device_info *info) {
+    WEIR__BEGIN(context, WEIR__CONTEXT);
+    return WEIR__WRITE_RESULT(info, &context->info);
+}
+
+weir_status weir_context_get_attribute(weir_context *context, int attribute, int *value) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, value);
+    WEIR__TRY(weir__check_caller());
+    CUresult result =
+        context->cu->DeviceGetAttribute(value, (CUdevice_attribute)attribute, context->device);
+    if (result == CUDA_ERROR_INVALID_VALUE)
+        return weir__invalid("attribute is %d, which %s does not have", attribute,
+                             context->info.device);
+    return weir__check_result(context, result, "DeviceGetAttribute");
+}
+
+weir_status weir_context_get_stats(weir_context *context, weir_context_stats *stats) {
+    WEIR__BEGIN(context, WEIR__CONTEXT);
+    weir_context_stats now = {
+        .live_handles = context->live_handles,
+        .device_bytes = context->device_bytes,
+        .cached_bytes = weir__cache_bytes(context),
+        .staged_bytes = context->staged_bytes,
+        .pinned_bytes = context->pinned_bytes,
+        .wakeups = context->executor.wakeups + context->keeper.wakeups,
+    };
+    WEIR__EACH_QUEUE (queue, context) {
+        uint64_t pending = weir__queue_count_pending(queue);
+        now.pending_work += pending;
+        now.busy_streams += pending > 0;
+    }
+    return WEIR__WRITE_RESULT(stats, &now);
+}
+
+weir_status weir_context_get_status(weir_context *context) {
+    WEIR__BEGIN(context, WEIR__CONTEXT);
+    return weir__check_alive(context);
+}
+
+weir_status weir_context_get_native(weir_context *context, CUcontext *out) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    *out = context->native;
+    return WEIR_OK;
+}
+
+static weir_status sync_all(weir_context *context) {
+    WEIR__TRY(weir__check_caller());
+    WEIR__TRY(weir__check_can_wait(context));
+    WEIR__EACH_QUEUE (queue, context)
+        if (queue->is_busy)
+            WEIR__TRY(weir__queue_wait(queue, false));
+    return weir__check_alive(context);
+}
+
+weir_status weir_context_sync(weir_context *context) {
+    WEIR__BEGIN(context, WEIR__CONTEXT);
+    return sync_all(context);
+}
+
+weir_status weir_context_trim(weir_context *context) {
+    WEIR__BEGIN(context, WEIR__CONTEXT);
+    WEIR__TRY(sync_all(context));
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    weir__keeper_trim(context);
+    weir__leave(&scope);
+    return weir__check_alive(context);
+}

@@ -1,0 +1,177 @@
+/* The one path from an operation to a stream. */
+#include <inttypes.h>
+
+#include "core/host_site.h"
+#include "core/stream.h"
+
+/* A call waits once the driver holds 1,021 entries for its stream. Markers are entries too. */
+enum { DRIVER_ENTRIES = 960 };
+
+weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
+    weir_context *context = stream->handle.context;
+    weir__queue *queue = stream->queue;
+    access->stream = stream;
+    access->queue = queue;
+    WEIR__TRY(weir__enter(context, &access->scope));
+    pthread_mutex_lock(&queue->lock);
+    weir_status status = WEIR__CU(context, StreamIsCapturing, queue->native, &access->capture);
+    if (status == WEIR_OK && access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &access->capture,
+                          &access->capture_id, &access->graph, NULL, NULL);
+    return status == WEIR_OK ? WEIR_OK : weir__stream_close(access, status);
+}
+
+weir_status weir__stream_close(weir__access *access, weir_status status) {
+    pthread_mutex_unlock(&access->queue->lock);
+    weir__leave(&access->scope);
+    return status;
+}
+
+weir_status weir__check_not_capturing(const weir__access *access) {
+    if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE)
+        return WEIR_OK;
+    return weir__fail(WEIR_ERR_CAPTURE,
+                      "the stream is being captured, so there is no work to wait for");
+}
+
+static bool is_full(const weir__queue *queue, uint32_t entries) {
+    uint64_t pending = weir__queue_count_pending(queue);
+    uint32_t markers = queue->last_marker - queue->lane->seen_passed;
+    return pending &&
+           (pending + entries > queue->max_pending || pending + entries + markers > DRIVER_ENTRIES);
+}
+
+static weir_status check_room(weir__queue *queue, uint32_t entries) {
+    if (is_full(queue, entries))
+        weir__lane_poll(queue->lane, weir__now());
+    bool is_refused = is_full(queue, entries);
+    queue->refused_entries = is_refused ? entries : 0;
+    if (!is_refused)
+        return WEIR_OK;
+    WEIR__TRY(weir__queue_seal(queue, NULL));
+    return weir__fail(WEIR_ERR_BUSY,
+                      "%" PRIu64 " entries are pending, so %u more do not fit max_pending (%u)",
+                      weir__queue_count_pending(queue), entries, (unsigned)queue->max_pending);
+}
+
+/* A stream's copies run one after another, so they share one ring. */
+static weir_status lend_ring(weir__queue *queue, const weir__op *op, weir__host_site *host) {
+    if (!queue->ring || queue->ring->size < op->staging_bytes) {
+        /* A smaller ring means more chunks, which must still fit the driver's queue. */
+        size_t least = op->staging_bytes / WEIR__MAX(WEIR_MAX_PENDING / 2 / op->num_entries, 1);
+        least = WEIR__MAX(least, WEIR__SMALLEST_RING);
+        weir_context *context = queue->context;
+        bool is_tight = context->staged_bytes + op->staging_bytes > context->staging_limit_bytes;
+        if (!queue->ring || queue->ring->size < least || !is_tight) {
+            weir__ring *ring;
+            weir_clear(&queue->ring);
+            WEIR__TRY(weir__ring_create(context, op->staging_bytes, least, &ring));
+            queue->ring = ring;
+        }
+    }
+    host->ring = queue->ring->block->host;
+    host->ring_bytes = queue->ring->size;
+    return weir__batch_use(host->batch, queue->ring);
+}
+
+static weir_status run(weir__queue *queue, const weir__op *op) {
+    uint32_t entries = WEIR__MAX(op->num_entries, 1);
+    if (queue->max_pending)
+        WEIR__TRY(check_room(queue, entries));
+    WEIR__TRY(weir__queue_open_batch(queue));
+    weir__batch *batch = queue->open;
+    weir__host_site host = {.batch = batch, .hoard = &batch->uses};
+    if (op->staging_bytes) {
+        host.is_idle = !queue->is_exposed && weir__queue_count_pending(queue) == 0;
+        WEIR__TRY(lend_ring(queue, op, &host));
+    }
+    for (size_t i = 0; i < op->num_uses; i++)
+        WEIR__TRY(weir__batch_use(batch, op->uses[i]));
+
+    /* Part of a failed operation may be queued, so it counts and keeps its handles all the same. */
+    weir__site site = {.context = queue->context, .stream = queue->native, .host = &host};
+    weir_status status = op->cls->emit(op, &site);
+    uint64_t submitted = queue->submitted + WEIR__MAX(entries, host.num_entries);
+    atomic_store_explicit(&queue->submitted, submitted, memory_order_release);
+    batch->needs_marker = !host.is_host_ending;
+
+    /* If this fails the operation still stands, and the keeper or the next wait tries again. */
+    if (queue->is_exposed || batch->pins.count ||
+        (queue->max_pending && submitted - batch->begin > queue->max_pending / 8))
+        (void)weir__queue_seal(queue, NULL);
+    return status;
+}
+
+typedef struct graph_hoard {
+    weir__handle handle;
+    weir__hoard hoard;
+} graph_hoard;
+
+static void clear_graph_hoard(void *handle) {
+    weir__hoard_clear(&((graph_hoard *)handle)->hoard);
+}
+
+weir_status weir__hoard_for_graph(weir_context *context, CUgraph graph, weir__hoard **out) {
+    static const weir__class hoard_class = {WEIR__INTERNAL, clear_graph_hoard};
+    graph_hoard *owner = weir__handle_new(context, &hoard_class, sizeof *owner, NULL);
+    if (!owner)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    CUuserObject object;
+    weir_status status = weir__hoard_add(&owner->hoard, context);
+    if (status == WEIR_OK)
+        status = WEIR__CU(context, UserObjectCreate, &object, owner, weir_release, 1,
+                          CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    if (status != WEIR_OK) {
+        weir_release(owner);
+        return status;
+    }
+    status = WEIR__CU(context, GraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    if (status != WEIR_OK)
+        context->cu->UserObjectRelease(object, 1);
+    *out = &owner->hoard;
+    return status;
+}
+
+/* The graph is someone else's, so the driver has to carry the operation's references. */
+static weir_status record_foreign(weir__access *access, const weir__op *op) {
+    weir_context *context = access->queue->context;
+    weir__host_site host = {0};
+    if (op->num_uses || op->has_host_work)
+        WEIR__TRY(weir__hoard_for_graph(context, access->graph, &host.hoard));
+    for (size_t i = 0; i < op->num_uses; i++)
+        WEIR__TRY(weir__hoard_add(host.hoard, op->uses[i]));
+    if (op->staging_bytes)
+        WEIR__TRY(weir__host_site_add_ring(&host, context, op->staging_bytes));
+    weir__site site = {context, access->queue->native, .is_capturing = true, .host = &host};
+    return op->cls->emit(op, &site);
+}
+
+static weir__recorder *find_capture(weir_context *context, cuuint64_t id) {
+    weir__recorder *found = NULL;
+    pthread_mutex_lock(&context->lock);
+    WEIR__EACH (recorder, &context->captures, weir__recorder, link)
+        if (recorder->capture_id == id)
+            found = weir_retain(recorder);
+    pthread_mutex_unlock(&context->lock);
+    return found;
+}
+
+weir_status weir__submit(weir__access *access, const weir__op *op) {
+    if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE)
+        return run(access->queue, op);
+    if (access->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+        return weir__fail(WEIR_ERR_CAPTURE, "the stream's capture was invalidated; end it");
+    if (op->recorded)
+        op = op->recorded;
+    weir__recorder *recorder = find_capture(access->queue->context, access->capture_id);
+    weir_status status =
+        recorder ? recorder->record(recorder, access->stream, op) : record_foreign(access, op);
+    weir_release(recorder);
+    return status;
+}
+
+weir_status weir__enqueue(weir_stream *stream, const weir__op *op) {
+    weir__access access;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    return weir__stream_close(&access, weir__submit(&access, op));
+}

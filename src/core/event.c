@@ -1,0 +1,246 @@
+/* Events, and with them the forks and joins of a capture. */
+#include <weir/cuda.h>
+
+#include "base/options.h"
+#include "core/stream.h"
+
+struct weir_event {
+    weir__handle handle;
+    CUevent native;
+    CUevent fork; /* What a capture records. The same event, unless that one is external. */
+    bool is_timed;
+
+    pthread_mutex_t lock; /* Guards the latest record, below. */
+    weir__queue *queue;
+    uint64_t entries;
+    bool is_captured;
+    cuuint64_t capture_id;
+};
+
+static void dispose_event(void *handle) {
+    weir_event *event = handle;
+    weir_context *context = event->handle.context;
+    if (event->fork && event->fork != event->native)
+        context->cu->EventDestroy(event->fork);
+    if (event->native)
+        context->cu->EventDestroy(event->native);
+}
+
+static const weir__class event_class = {WEIR__EVENT, NULL, dispose_event};
+
+static bool is_external(const weir_event *event) {
+    return event->fork != event->native;
+}
+
+static weir_status make_natives(weir_event *event, bool needs_fork) {
+    weir_context *context = event->handle.context;
+    WEIR__TRY(WEIR__CU(context, EventCreate, &event->native,
+                       event->is_timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING));
+    if (needs_fork)
+        return WEIR__CU(context, EventCreate, &event->fork, CU_EVENT_DISABLE_TIMING);
+    event->fork = event->native;
+    return WEIR_OK;
+}
+
+static weir_status create(weir_context *context, const weir_event_options *options,
+                          weir_event **out) {
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    weir_event *event = weir__handle_new(context, &event_class, sizeof *event, options->label);
+    weir_status status = WEIR_ERR_OUT_OF_MEMORY;
+    if (event) {
+        weir__mutex_init(&event->lock);
+        event->is_timed = options->is_timed;
+        status = make_natives(event, options->is_timed || options->is_external);
+    }
+    weir__leave(&scope);
+    return weir__hand_over(status, event, out);
+}
+
+weir_status weir_event_create(weir_context *context, const weir_event_options *given,
+                              weir_event **out) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    weir_event_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    weir__name_label(options.label);
+    WEIR__TRY(weir__check_reserved(options.reserved));
+    return create(context, &options, out);
+}
+
+weir_status weir_event_get_native(weir_event *event, CUevent *out) {
+    WEIR__BEGIN_OUT(event, WEIR__EVENT, out);
+    *out = event->native;
+    return WEIR_OK;
+}
+
+static weir_status emit_record(const weir__op *op, weir__site *site) {
+    const weir_event *event = op->uses[0];
+    return WEIR__CU(site->context, EventRecordWithFlags, event->native, site->stream,
+                    site->is_capturing ? CU_EVENT_RECORD_EXTERNAL : CU_EVENT_RECORD_DEFAULT);
+}
+
+static weir_status emit_wait(const weir__op *op, weir__site *site) {
+    const weir_event *event = op->uses[0];
+    return WEIR__CU(site->context, StreamWaitEvent, site->stream, event->native,
+                    site->is_capturing ? CU_EVENT_WAIT_EXTERNAL : CU_EVENT_WAIT_DEFAULT);
+}
+
+static const weir__op_class record_class = {"event record", emit_record};
+static const weir__op_class wait_class = {"event wait", emit_wait};
+
+static weir_status submit(weir__access *access, const weir__op_class *cls, weir_event *event) {
+    void *uses[] = {event};
+    return weir__submit(access, &(weir__op){cls, event->handle.label, uses, WEIR__COUNT(uses)});
+}
+
+static weir_status record(weir__access *access, weir_event *event) {
+    bool is_captured = access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (!is_captured || is_external(event))
+        WEIR__TRY(submit(access, &record_class, event));
+    if (is_captured)
+        WEIR__TRY(WEIR__CU(event->handle.context, EventRecordWithFlags, event->fork,
+                           access->queue->native, CU_EVENT_RECORD_DEFAULT));
+    pthread_mutex_lock(&event->lock);
+    event->queue = access->queue;
+    event->entries = access->queue->submitted;
+    event->is_captured = is_captured;
+    event->capture_id = is_captured ? access->capture_id : 0;
+    pthread_mutex_unlock(&event->lock);
+    return WEIR_OK;
+}
+
+static weir_status refuse_captured(const weir_event *event) {
+    return weir__fail(WEIR_ERR_CAPTURE,
+                      "event \"%s\" was last recorded in a capture, and means nothing outside it; "
+                      "record it again, or create it with is_external",
+                      event->handle.label);
+}
+
+static bool is_capture_open(weir_context *context, const weir__queue *queue, cuuint64_t id) {
+    CUstreamCaptureStatus capture;
+    cuuint64_t current;
+    return queue->state != WEIR__QUEUE_BROKEN &&
+           context->cu->StreamGetCaptureInfo(queue->native, &capture, &current, NULL, NULL, NULL) ==
+               CUDA_SUCCESS &&
+           capture == CU_STREAM_CAPTURE_STATUS_ACTIVE && current == id;
+}
+
+static weir_status wait_for(weir__access *access, weir_event *event) {
+    weir_context *context = event->handle.context;
+    pthread_mutex_lock(&event->lock);
+    const weir__queue *origin = event->is_captured ? event->queue : NULL;
+    cuuint64_t id = event->capture_id;
+    pthread_mutex_unlock(&event->lock);
+
+    if (!origin || !is_capture_open(context, origin, id))
+        return origin && !is_external(event) ? refuse_captured(event)
+                                             : submit(access, &wait_class, event);
+    if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
+        WEIR__TRY(weir__queue_seal(access->queue, NULL));
+        access->queue->was_captured = true;
+    } else if (access->capture != CU_STREAM_CAPTURE_STATUS_ACTIVE || access->capture_id != id) {
+        /* The driver would invalidate both. */
+        return weir__fail(WEIR_ERR_CAPTURE, "the wait would merge two captures");
+    }
+    return WEIR__CU(context, StreamWaitEvent, access->queue->native, event->fork,
+                    CU_EVENT_WAIT_DEFAULT);
+}
+
+static weir_status with_stream(weir_stream *stream, weir_event *event,
+                               weir_status (*act)(weir__access *, weir_event *)) {
+    WEIR__TRY(weir__check_handle(stream->handle.context, event, WEIR__EVENT, "event"));
+    weir__access access;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    return weir__stream_close(&access, act(&access, event));
+}
+
+weir_status weir_event_record(weir_stream *stream, weir_event *event) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    return with_stream(stream, event, record);
+}
+
+weir_status weir_stream_wait_event(weir_stream *stream, weir_event *event) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    return with_stream(stream, event, wait_for);
+}
+
+weir_status weir_stream_wait_stream(weir_stream *stream, weir_stream *other) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    WEIR__TRY(weir__check_handle(stream->handle.context, other, WEIR__STREAM, "other"));
+    WEIR_AUTO weir_event *event = NULL;
+    WEIR__TRY(
+        create(stream->handle.context, WEIR_EVENT_OPTIONS(.label = other->handle.label), &event));
+    WEIR__TRY(with_stream(other, event, record));
+    return with_stream(stream, event, wait_for);
+}
+
+/* Querying a captured event would invalidate its capture, so the record's lock is held. */
+static weir_status query(weir_event *event, bool *is_done) {
+    weir_context *context = event->handle.context;
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    pthread_mutex_lock(&event->lock);
+    weir_status status =
+        event->is_captured && !is_external(event) ? refuse_captured(event) : WEIR_OK;
+    CUresult result = status == WEIR_OK ? context->cu->EventQuery(event->native) : CUDA_SUCCESS;
+    pthread_mutex_unlock(&event->lock);
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY)
+        status = weir__fail_result(context, result, "EventQuery");
+    *is_done = status == WEIR_OK && result == CUDA_SUCCESS;
+    weir__leave(&scope);
+    return status;
+}
+
+weir_status weir_event_query(weir_event *event, bool *is_done) {
+    WEIR__BEGIN_OUT(event, WEIR__EVENT, is_done);
+    return query(event, is_done);
+}
+
+weir_status weir_event_sync(weir_event *event) {
+    WEIR__BEGIN(event, WEIR__EVENT);
+    pthread_mutex_lock(&event->lock);
+    weir__queue *queue = event->is_captured ? NULL : event->queue;
+    uint64_t entries = event->entries;
+    pthread_mutex_unlock(&event->lock);
+    if (queue && weir__queue_needs_this_thread(queue, entries))
+        return weir__refuse_wait();
+
+    /* The driver's own wait spins on a core for as long as it lasts. */
+    uint64_t start = weir__now();
+    for (unsigned turn = 0;; turn++) {
+        bool is_done;
+        WEIR__TRY(query(event, &is_done));
+        if (is_done)
+            return WEIR_OK;
+        uint64_t waited = weir__now() - start;
+        if (waited < 150 * WEIR__US)
+            weir__relax(turn);
+        else
+            weir__sleep(weir__nap_after(waited));
+    }
+}
+
+static weir_status check_timed(const weir_event *event, const char *name) {
+    return event->is_timed ? WEIR_OK
+                           : weir__invalid("%s \"%s\" was not created with is_timed", name,
+                                           event->handle.label);
+}
+
+weir_status weir_event_get_elapsed(weir_event *start, weir_event *end, double *milliseconds) {
+    WEIR__BEGIN_OUT(start, WEIR__EVENT, milliseconds);
+    weir_context *context = start->handle.context;
+    WEIR__TRY(weir__check_handle(context, end, WEIR__EVENT, "end"));
+    WEIR__TRY(check_timed(start, "start"));
+    WEIR__TRY(check_timed(end, "end"));
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    float elapsed = 0;
+    CUresult result = context->cu->EventElapsedTime(&elapsed, start->native, end->native);
+    weir__leave(&scope);
+    if (result == CUDA_ERROR_NOT_READY)
+        return weir__fail(WEIR_ERR_BUSY, "an event has not been reached yet");
+    if (result == CUDA_ERROR_INVALID_HANDLE)
+        return weir__fail(WEIR_ERR_INVALID_STATE, "an event has never been recorded");
+    *milliseconds = elapsed;
+    return weir__check_result(context, result, "EventElapsedTime");
+}

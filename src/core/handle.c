@@ -1,0 +1,156 @@
+#include "core/handle.h"
+
+#include <string.h>
+
+#include "core/context.h"
+#include "core/process.h"
+
+#define MAGIC UINT32_C(0x72696577)
+
+static const char *const type_names[] = {
+    [WEIR__INTERNAL] = "an internal object",
+    [WEIR__CONTEXT] = "a context",
+    [WEIR__STREAM] = "a stream",
+    [WEIR__EVENT] = "an event",
+    [WEIR__BUFFER] = "a buffer",
+    [WEIR__MODULE] = "a module",
+    [WEIR__KERNEL] = "a kernel",
+    [WEIR__LOOP] = "a loop",
+    [WEIR__NOTIFICATION] = "a notification",
+    [WEIR__ARRAY] = "an array",
+    [WEIR__MIPMAP] = "a mipmap",
+    [WEIR__TEXTURE] = "a texture",
+    [WEIR__SURFACE] = "a surface",
+    [WEIR__GRAPH] = "a graph",
+    [WEIR__GRAPH_EXEC] = "an executable",
+    [WEIR__NODE] = "a node",
+};
+
+const char *weir__type_name(weir__type type) {
+    return type_names[type];
+}
+
+void weir__handle_init(weir__handle *handle, weir_context *context, const weir__class *cls,
+                       const char *label) {
+    *handle = (weir__handle){.magic = MAGIC, .cls = cls, .context = context, .label = label};
+    atomic_init(&handle->references, 1);
+}
+
+void *weir__handle_new(weir_context *context, const weir__class *cls, size_t size,
+                       const char *label) {
+    size_t label_size = label ? strlen(label) + 1 : 0;
+    char *block = weir__alloc(size + label_size);
+    if (!block)
+        return NULL;
+    weir__handle_init((weir__handle *)(void *)block, context, cls,
+                      label ? memcpy(block + size, label, label_size) : "");
+    if (cls->type == WEIR__INTERNAL) {
+        context->internal_handles++;
+    } else {
+        context->live_handles++;
+        weir_retain(context);
+    }
+    return block;
+}
+
+static bool is_handle(const void *handle) {
+    return handle && ((const weir__handle *)handle)->magic == MAGIC;
+}
+
+bool weir__is(const void *handle, weir__type type) {
+    return is_handle(handle) && ((const weir__handle *)handle)->cls->type == type;
+}
+
+void *weir_retain(void *handle) {
+    if (is_handle(handle))
+        atomic_fetch_add_explicit(&((weir__handle *)handle)->references, 1, memory_order_relaxed);
+    return handle;
+}
+
+static bool drop_reference(weir__handle *handle) {
+    return atomic_fetch_sub_explicit(&handle->references, 1, memory_order_acq_rel) == 1;
+}
+
+void weir_release(void *pointer) {
+    weir__handle *handle = pointer;
+    /* In a forked child the locks may be held by threads that were not copied. */
+    if (!is_handle(handle) || weir__is_forked || !drop_reference(handle))
+        return;
+    const weir__class *cls = handle->cls;
+    weir_context *context = handle->context;
+    if (cls->type == WEIR__CONTEXT) {
+        weir__keeper_end(context);
+        return;
+    }
+    if (cls->finalize)
+        cls->finalize(handle);
+    handle->magic = 0;
+    if (cls->dispose)
+        weir__keeper_dispose_later(context, handle);
+    else
+        weir__free(handle);
+
+    if (cls->type == WEIR__INTERNAL) {
+        context->internal_handles--;
+        return;
+    }
+    context->live_handles--;
+    if (drop_reference(&context->handle))
+        weir__keeper_end(context);
+}
+
+void weir_clear(void *variable) {
+    if (!variable)
+        return;
+    void *handle;
+    void *none = NULL;
+    memcpy(&handle, variable, sizeof handle);
+    memcpy(variable, &none, sizeof none);
+    weir_release(handle);
+}
+
+const char *weir_get_label(const void *handle) {
+    return is_handle(handle) ? ((const weir__handle *)handle)->label : "";
+}
+
+weir_context *weir_get_context(const void *handle) {
+    return is_handle(handle) ? ((const weir__handle *)handle)->context : NULL;
+}
+
+static weir_status refuse_type(const void *handle, weir__type type, const char *name) {
+    if (!handle)
+        return weir__invalid("%s is NULL, but must be %s", name, type_names[type]);
+    if (!is_handle(handle))
+        return weir__invalid("%s is not a live weir handle, but must be %s", name,
+                             type_names[type]);
+    return weir__invalid("%s is %s, but must be %s", name,
+                         type_names[((const weir__handle *)handle)->cls->type], type_names[type]);
+}
+
+weir_status weir__begin(const char *function, const void *handle, weir__type type) {
+    if (!weir__is(handle, type)) {
+        weir__name_call(function, NULL);
+        return refuse_type(handle, type, "the first argument");
+    }
+    weir__name_call(function, ((const weir__handle *)handle)->label);
+    return weir__is_forked ? weir__refuse_fork() : WEIR_OK;
+}
+
+weir_status weir__check_handle(const weir_context *context, const void *handle, weir__type type,
+                               const char *name) {
+    if (!weir__is(handle, type))
+        return refuse_type(handle, type, name);
+    const weir__handle *header = handle;
+    if (header->context != context)
+        return weir__invalid("%s \"%s\" belongs to another context (\"%s\", not \"%s\")", name,
+                             header->label, header->context->label, context->label);
+    return WEIR_OK;
+}
+
+weir_status weir__hand_over(weir_status status, void *handle, void *out) {
+    if (status == WEIR_OK)
+        memcpy(out, &handle, sizeof handle);
+    else
+        weir_release(handle);
+    return status;
+}

@@ -1,0 +1,135 @@
+/* Host steps and host copies as operations. */
+#include <string.h>
+#include <weir/host.h>
+
+#include "base/options.h"
+#include "core/host_site.h"
+#include "core/loop.h"
+#include "core/transfer.h"
+
+enum { DEFAULT_TIMEOUT_MS = 30000 };
+
+static weir_status emit_step(const weir__op *op, weir__site *site) {
+    return weir__emit_step(site, op->params, NULL, NULL);
+}
+
+static const weir__op_class step_class = {"host step", emit_step};
+static const weir__op_class host_copy_class = {"host copy", emit_step};
+
+static weir_status enqueue_call(weir_stream *stream, weir_host_fn plain,
+                                const weir_step_options *options) {
+    if (options->size && !options->data)
+        return weir__invalid("data is NULL, with a size of %zu", (size_t)options->size);
+    weir__parcel *parcel =
+        weir__parcel_new(weir__context_of(stream), options->label, options->data, options->size);
+    if (!parcel)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    parcel->data = options->size ? parcel->bytes : (void *)options->data;
+    parcel->destroy = options->destroy;
+    parcel->companion = weir_retain(options->loop);
+
+    uint64_t timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+    weir__step step = {.kind = WEIR__STEP_CALL,
+                       .call = {.plain = plain,
+                                .run = options->run,
+                                .start = options->start,
+                                .data = parcel->data,
+                                .label = parcel->handle.label,
+                                .mailbox = options->loop ? weir__loop_mailbox(options->loop) : NULL,
+                                .timeout_ns = timeout_ms * WEIR__MS,
+                                .keeper = parcel,
+                                .retain = weir_retain,
+                                .release = weir_release}};
+    void *uses[] = {parcel};
+    weir__op op = {&step_class, options->label,       uses, WEIR__COUNT(uses), &step,
+                   sizeof step, .has_host_work = true};
+    return weir__parcel_settle(parcel, weir__enqueue(stream, &op));
+}
+
+static weir_status check_host_copy(const void *dst, const void *src, size_t size) {
+    uintptr_t to = (uintptr_t)dst;
+    uintptr_t from = (uintptr_t)src;
+    if (size == 0)
+        return WEIR_OK;
+    if (!dst || !src)
+        return weir__invalid("%s is NULL, with a size of %zu", dst ? "src" : "dst", size);
+    if (size > UINTPTR_MAX - WEIR__MAX(to, from))
+        return weir__invalid("%zu bytes from %s wrap around the address space", size,
+                             to > from ? "dst" : "src");
+    if (WEIR__MAX(to, from) - WEIR__MIN(to, from) < size)
+        return weir__invalid("dst and src overlap");
+    return WEIR_OK;
+}
+
+static weir_status check_record(const void *data, size_t size) {
+    weir_host_copy_args args;
+    if (!data)
+        return weir__invalid("weir_host_copy needs a record, but data is NULL");
+    if (size && size != sizeof args)
+        return weir__invalid("weir_host_copy needs a record of %zu bytes, but size is %zu",
+                             sizeof args, size);
+    /* A borrowed record is read in stream order, and may not be filled in yet. */
+    if (!size)
+        return WEIR_OK;
+    memcpy(&args, data, sizeof args);
+    return check_host_copy(args.dst, args.src, args.size);
+}
+
+weir_status weir_host_launch(weir_stream *stream, weir_host_fn fn, const void *data, size_t size) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    if (!fn)
+        return weir__invalid("fn is NULL");
+    if (fn == weir_host_copy)
+        WEIR__TRY(check_record(data, size));
+    return enqueue_call(stream, fn, &(weir_step_options){.data = data, .size = size});
+}
+
+weir_status weir_host_step(weir_stream *stream, const weir_step_options *given) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    weir_step_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    if (!options.run == !options.start)
+        return weir__invalid("exactly one of run and start must be set");
+    if (options.loop || options.start)
+        WEIR__TRY(weir__check_handle(weir__context_of(stream), options.loop, WEIR__LOOP, "loop"));
+    else if (options.timeout_ms)
+        return weir__invalid("timeout_ms is %u, but only a step on a loop has a deadline",
+                             options.timeout_ms);
+    return enqueue_call(stream, NULL, &options);
+}
+
+void weir_host_copy(void *args) {
+    weir_host_copy_args copy = {0};
+    if (args)
+        memcpy(&copy, args, sizeof copy);
+    if (copy.size)
+        memcpy(copy.dst, copy.src, copy.size);
+}
+
+weir_status weir_host_copy_pack(void *dst, const void *src, size_t size, weir_host_copy_args *out) {
+    weir__name_call(__func__, NULL);
+    if (!out)
+        return weir__invalid("out is NULL");
+    *out = (weir_host_copy_args){0};
+    WEIR__TRY(check_host_copy(dst, src, size));
+    *out = (weir_host_copy_args){dst, src, size};
+    return WEIR_OK;
+}
+
+weir_status weir__enqueue_host_copy(weir_stream *stream, const weir__side *dst,
+                                    const weir__side *src, weir_extent extent) {
+    if (dst->memory == WEIR__DEVICE || src->memory == WEIR__DEVICE)
+        return weir__invalid("%s is device memory, which the host cannot address; use weir_copy",
+                             dst->memory == WEIR__DEVICE ? "dst" : "src");
+    weir__step step = {.kind = WEIR__STEP_COPY,
+                       .copy = {weir__chunks_whole(extent), dst->rows, src->rows}};
+    void *uses[] = {dst->buffer, dst->owner, src->buffer, src->owner};
+    return weir__enqueue(stream, &(weir__op){&host_copy_class, NULL, uses, WEIR__COUNT(uses), &step,
+                                             sizeof step, .has_host_work = true});
+}
+
+weir_status weir_host_copy_spans(weir_stream *stream, weir_span dst, weir_span src,
+                                 weir_extent extent) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    return weir__copy_spans(stream, dst, src, extent, weir__enqueue_host_copy);
+}

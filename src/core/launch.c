@@ -1,0 +1,204 @@
+/* Kernel arguments and launches. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/options.h"
+#include "core/buffer.h"
+#include "core/module.h"
+#include "core/op.h"
+
+/* Zero is none of them, so a zeroed argument is refused. */
+enum { ARG_SCALAR = 1, ARG_VALUE, ARG_BUFFER, ARG_TEXTURE, ARG_SURFACE, NUM_ARG_KINDS };
+
+enum { ARG_ALIGNMENT = 8, MAX_GRID_HEIGHT = 65535, MAX_BLOCK_DEPTH = 64 };
+
+static const weir__type arg_types[NUM_ARG_KINDS] = {
+    [ARG_BUFFER] = WEIR__BUFFER, [ARG_TEXTURE] = WEIR__TEXTURE, [ARG_SURFACE] = WEIR__SURFACE};
+
+weir_arg weir_arg_buffer(weir_buffer *buffer) {
+    return (weir_arg){ARG_BUFFER, sizeof(uint64_t), buffer};
+}
+
+weir_arg weir_arg_buffer_at(weir_buffer *buffer, size_t offset_bytes) {
+    return (weir_arg){ARG_BUFFER, sizeof(uint64_t), buffer, offset_bytes};
+}
+
+weir_arg weir_arg_texture(weir_texture *texture) {
+    return (weir_arg){ARG_TEXTURE, sizeof(uint64_t), texture};
+}
+
+weir_arg weir_arg_surface(weir_surface *surface) {
+    return (weir_arg){ARG_SURFACE, sizeof(uint64_t), surface};
+}
+
+weir_arg weir_arg_value(const void *value, size_t size) {
+    return (weir_arg){ARG_VALUE, (uint32_t)WEIR__MIN(size, UINT32_MAX), value};
+}
+
+#define SCALAR(name, type)                                                                         \
+    weir_arg weir_arg_##name(type value) {                                                         \
+        weir_arg arg = {ARG_SCALAR, sizeof value};                                                 \
+        memcpy(&arg.bits, &value, sizeof value);                                                   \
+        return arg;                                                                                \
+    }
+SCALAR(i32, int32_t)
+SCALAR(u32, uint32_t)
+SCALAR(i64, int64_t)
+SCALAR(u64, uint64_t)
+SCALAR(f32, float)
+SCALAR(f64, double)
+
+/* Only as much of `bytes` as the arguments take is part of the operation. */
+typedef struct launch_params {
+    CUfunction function;
+    weir_dim3 grid;
+    weir_dim3 block;
+    uint32_t shared_bytes;
+    uint32_t num_args;
+    uint16_t offsets[WEIR__MAX_ARGS + 1];
+    _Alignas(ARG_ALIGNMENT) char bytes[WEIR__MAX_ARG_BYTES + WEIR__MAX_ARGS * ARG_ALIGNMENT];
+} launch_params;
+
+static weir_status launch(weir__site *site, CUfunction function, weir_dim3 grid, weir_dim3 block,
+                          uint32_t shared_bytes, void **args) {
+    return WEIR__CU(site->context, LaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y,
+                    block.z, shared_bytes, site->stream, args, NULL);
+}
+
+weir_status weir__launch_builtin(weir__site *site, const char *name, weir_dim3 grid,
+                                 weir_dim3 block, void **params) {
+    CUfunction function;
+    WEIR__TRY(WEIR__CU(site->context, ModuleGetFunction, &function, site->context->builtin, name));
+    return launch(site, function, grid, block, 0, params);
+}
+
+static weir_status emit_launch(const weir__op *op, weir__site *site) {
+    const launch_params *p = op->params;
+    void *args[WEIR__MAX_ARGS];
+    for (uint32_t i = 0; i < p->num_args; i++)
+        args[i] = (char *)p->bytes + p->offsets[i];
+    return launch(site, p->function, p->grid, p->block, p->shared_bytes, p->num_args ? args : NULL);
+}
+
+static bool is_set(weir_dim3 size) {
+    return size.x || size.y || size.z;
+}
+
+static weir_dim3 at_least_one(weir_dim3 size) {
+    return (weir_dim3){WEIR__MAX(size.x, 1), WEIR__MAX(size.y, 1), WEIR__MAX(size.z, 1)};
+}
+
+static weir_status set_shape(const weir_kernel *kernel, const weir_launch_options *options,
+                             launch_params *p) {
+    const char *name = kernel->handle.label;
+    weir_dim3 threads = options->threads;
+    if (is_set(options->grid) && is_set(threads))
+        return weir__invalid("kernel \"%s\": set grid or threads, not both", name);
+    if ((is_set(options->grid) && !options->grid.x) || (is_set(threads) && !threads.x))
+        return weir__invalid("kernel \"%s\": %s.x is 0", name,
+                             is_set(threads) ? "threads" : "grid");
+    p->grid = at_least_one(options->grid);
+    p->block = at_least_one(options->block);
+    if (threads.x) {
+        threads = at_least_one(threads);
+        if (!is_set(options->block))
+            p->block = threads.y > 1 ? (weir_dim3){32, 8, 1} : (weir_dim3){256, 1, 1};
+        p->grid = (weir_dim3){(threads.x - 1) / p->block.x + 1, (threads.y - 1) / p->block.y + 1,
+                              (threads.z - 1) / p->block.z + 1};
+    }
+    uint64_t layer = (uint64_t)p->block.x * p->block.y;
+    if (p->block.z > MAX_BLOCK_DEPTH || layer > kernel->max_block_threads ||
+        layer * p->block.z > kernel->max_block_threads)
+        return weir__invalid("kernel \"%s\": block is %u x %u x %u, but the limit is %u threads, "
+                             "and %d along z",
+                             name, p->block.x, p->block.y, p->block.z, kernel->max_block_threads,
+                             MAX_BLOCK_DEPTH);
+    if (p->grid.x > INT32_MAX || p->grid.y > MAX_GRID_HEIGHT || p->grid.z > MAX_GRID_HEIGHT)
+        return weir__invalid("kernel \"%s\": grid is %u x %u x %u, but the limit is %d x %d x %d",
+                             name, p->grid.x, p->grid.y, p->grid.z, INT32_MAX, MAX_GRID_HEIGHT,
+                             MAX_GRID_HEIGHT);
+    p->shared_bytes = options->shared_bytes;
+    uint32_t most_shared = kernel->handle.context->info.max_shared_bytes;
+    if (p->shared_bytes > most_shared)
+        return weir__invalid("kernel \"%s\": shared_bytes is %u, but the limit is %u", name,
+                             p->shared_bytes, most_shared);
+    return WEIR_OK;
+}
+
+static weir_status refuse_handle(const weir_kernel *kernel, uint32_t index, const weir_arg *arg) {
+    char name[96];
+    snprintf(name, sizeof name, "kernel \"%.60s\": argument %u", kernel->handle.label, index);
+    WEIR__TRY(weir__check_handle(kernel->handle.context, arg->pointer, arg_types[arg->kind], name));
+    return weir__invalid("%s has offset_bytes %" PRIu64 ", which is past the buffer's end", name,
+                         arg->bits);
+}
+
+/* Writes what the kernel receives to `bytes`, and gives the handle that it refers to, if any. */
+static weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const weir_arg *arg,
+                            char *bytes, size_t room, void **use) {
+    const char *name = kernel->handle.label;
+    if (arg->kind == 0 || arg->kind >= NUM_ARG_KINDS || (arg->kind != ARG_VALUE && arg->size > 8))
+        return weir__invalid("kernel \"%s\": argument %u was not made by a weir_arg_ function",
+                             name, index);
+    if (kernel->has_params && arg->size != kernel->param_sizes[index])
+        return weir__invalid("kernel \"%s\": argument %u has %u bytes, but its parameter has %u",
+                             name, index, arg->size, kernel->param_sizes[index]);
+    if (arg->size > room)
+        return weir__invalid("kernel \"%s\": argument %u takes the arguments past %d bytes", name,
+                             index, WEIR__MAX_ARG_BYTES);
+    *use = NULL;
+    uint64_t bits = arg->bits;
+    if (arg->kind == ARG_VALUE) {
+        if (!arg->pointer)
+            return weir__invalid("kernel \"%s\": the value of argument %u is NULL", name, index);
+        memcpy(bytes, arg->pointer, arg->size);
+        return WEIR_OK;
+    }
+    if (arg->kind != ARG_SCALAR) {
+        const weir__handle *handle = arg->pointer;
+        if (!weir__is(handle, arg_types[arg->kind]) || handle->context != kernel->handle.context ||
+            (bits && bits > weir_buffer_get_size(arg->pointer)))
+            return refuse_handle(kernel, index, arg);
+        bits += handle->device_id;
+        *use = (void *)handle;
+    }
+    memcpy(bytes, &bits, sizeof bits);
+    return WEIR_OK;
+}
+
+weir_status weir_launch(weir_stream *stream, weir_kernel *kernel, const weir_launch_options *given,
+                        const weir_arg *args, size_t num_args) {
+    static const weir__op_class launch_class = {"kernel", emit_launch};
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    WEIR__TRY(weir__check_handle(weir__context_of(stream), kernel, WEIR__KERNEL, "kernel"));
+    weir_launch_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    WEIR__TRY(weir__check_reserved(options.reserved));
+    const char *name = kernel->handle.label;
+    if (kernel->has_params ? num_args != kernel->num_params : num_args > WEIR__MAX_ARGS)
+        return weir__invalid("kernel \"%s\" takes %s%u arguments, but got %zu", name,
+                             kernel->has_params ? "" : "at most ",
+                             kernel->has_params ? kernel->num_params : WEIR__MAX_ARGS, num_args);
+    if (num_args && !args)
+        return weir__invalid("kernel \"%s\": args is NULL", name);
+
+    launch_params params;
+    params.function = kernel->native;
+    params.num_args = (uint32_t)num_args;
+    WEIR__TRY(set_shape(kernel, &options, &params));
+    void *uses[1 + WEIR__MAX_ARGS];
+    uses[0] = kernel;
+    size_t end = 0;
+    size_t room = WEIR__MAX_ARG_BYTES;
+    for (uint32_t i = 0; i < num_args; i++) {
+        WEIR__TRY(pack_arg(kernel, i, &args[i], params.bytes + end, room, &uses[1 + i]));
+        params.offsets[i] = (uint16_t)end;
+        room -= args[i].size;
+        end += weir__round_up(args[i].size, ARG_ALIGNMENT);
+    }
+    params.offsets[num_args] = (uint16_t)end;
+    return weir__enqueue(stream,
+                         &(weir__op){&launch_class, options.label ? options.label : name, uses,
+                                     1 + num_args, &params, offsetof(launch_params, bytes) + end});
+}

@@ -1,0 +1,157 @@
+#include "core/process.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "executor/confine.h"
+
+enum { MAX_GPUS = 64 };
+
+/* How long exit() waits for gates that are still behind running kernels. */
+#define EXIT_PATIENCE_NS (2000 * WEIR__MS)
+
+bool weir__is_forked;
+atomic_bool weir__is_exiting;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static weir__device devices[MAX_GPUS + 1]; /* The last is the CPU device. */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards the three below. */
+static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
+static weir__list contexts;
+static bool has_exit_handler[2]; /* For the CPU device, and for a GPU. */
+static atomic_uint num_contexts;
+static atomic_uint num_ending;
+static atomic_uint num_impatient;
+
+/* Makes no CUDA call. It stops weir's threads from making any, before the driver shuts down. */
+static void park_all(void) {
+    if (weir__is_forked || atomic_exchange(&weir__is_exiting, true))
+        return;
+    uint64_t deadline = weir__now() + EXIT_PATIENCE_NS;
+    pthread_mutex_lock(&lock);
+    WEIR__EACH (context, &contexts, weir_context, process_link) {
+        weir__keeper_park(context, deadline);
+        weir__executor_park(&context->executor, deadline);
+    }
+    pthread_cond_broadcast(&ended);
+    pthread_mutex_unlock(&lock);
+}
+
+static void note_fork(void) {
+    weir__is_forked |= num_contexts > 0;
+}
+
+static void set_up(void) {
+    for (size_t i = 0; i < WEIR__COUNT(devices); i++)
+        weir__mutex_init(&devices[i].quiet);
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+weir_status weir__refuse_fork(void) {
+    return weir__fail(WEIR_ERR_FORKED, "this process was forked while a context was live, and a "
+                                       "child cannot use the device; call exec first");
+}
+
+static int count_gpus(const char **why) {
+    const weir__driver *cu = weir__driver_cuda(why);
+    int count = 0;
+    if (cu && (cu->DeviceGetCount(&count) != CUDA_SUCCESS || count == 0)) {
+        *why = "the NVIDIA driver lists no GPU";
+        return 0;
+    }
+    return WEIR__MIN(count, MAX_GPUS);
+}
+
+uint32_t weir_count_gpus(void) {
+    const char *why;
+    return weir__confinement || weir__is_forked ? 0 : (uint32_t)count_gpus(&why);
+}
+
+/* Gives the GPU's ordinal, or -1 for the CPU device. */
+static weir_status parse_device(const char *source, const char *name, int *ordinal) {
+    const char *why = NULL;
+    *ordinal = -1;
+    if (strcmp(name, "cpu") == 0)
+        return WEIR_OK;
+    if (strcmp(name, "auto") == 0) {
+        *ordinal = count_gpus(&why) ? 0 : -1;
+        return WEIR_OK;
+    }
+    const char *digits = strncmp(name, "cuda:", 5) == 0 ? name + 5 : "";
+    size_t length = strspn(digits, "0123456789");
+    if (length == 0 || length > 6 || digits[length])
+        return weir__invalid("%s is \"%s\", but must be \"auto\", \"cpu\" or \"cuda:N\"", source,
+                             name);
+    *ordinal = (int)strtol(digits, NULL, 10);
+    int count = count_gpus(&why);
+    if (count == 0)
+        return weir__fail(WEIR_ERR_NO_DEVICE, "%s is not available: %s", name, why);
+    if (*ordinal >= count)
+        return weir__fail(WEIR_ERR_NO_DEVICE, "%s is not available: the last GPU is cuda:%d", name,
+                          count - 1);
+    return WEIR_OK;
+}
+
+weir_status weir__process_pick_device(weir_context *context, const char *name) {
+    pthread_once(&once, set_up);
+    const char *source = "device";
+    if (!name || !name[0]) {
+        source = "$WEIR_DEVICE";
+        name = getenv("WEIR_DEVICE");
+    }
+    int ordinal;
+    WEIR__TRY(parse_device(source, name && name[0] ? name : "auto", &ordinal));
+
+    const char *why;
+    bool is_cpu = ordinal < 0;
+    context->cu = weir__driver_wrap(is_cpu ? weir__driver_cpu() : weir__driver_cuda(&why));
+    context->shared = &devices[is_cpu ? MAX_GPUS : ordinal];
+    context->info.is_cpu = is_cpu;
+    if (is_cpu)
+        snprintf(context->info.device, sizeof context->info.device, "cpu");
+    else
+        snprintf(context->info.device, sizeof context->info.device, "cuda:%d", ordinal);
+    WEIR__TRY(WEIR__CU(context, Init, 0));
+    return WEIR__CU(context, DeviceGet, &context->device, is_cpu ? 0 : ordinal);
+}
+
+void weir__process_add(weir_context *context) {
+    pthread_mutex_lock(&lock);
+    /* Handlers run newest first, so one that follows a driver's start runs before the driver's. */
+    bool *has_handler = &has_exit_handler[!context->info.is_cpu];
+    *has_handler = *has_handler || atexit(park_all) == 0;
+    weir__list_push(&contexts, &context->process_link);
+    num_contexts++;
+    pthread_mutex_unlock(&lock);
+}
+
+void weir__process_note_ending(void) {
+    num_ending++;
+}
+
+void weir__process_remove_and_free(weir_context *context) {
+    pthread_mutex_lock(&lock);
+    weir__list_remove(&contexts, &context->process_link);
+    weir__free(context);
+    num_contexts--;
+    num_ending--;
+    pthread_cond_broadcast(&ended);
+    pthread_mutex_unlock(&lock);
+}
+
+bool weir__process_is_impatient(void) {
+    return num_impatient > 0;
+}
+
+void weir_wait_for_teardown(void) {
+    if (weir__is_forked || weir__confinement)
+        return;
+    num_impatient++;
+    pthread_mutex_lock(&lock);
+    while (num_ending && !weir__is_exiting)
+        pthread_cond_wait(&ended, &lock);
+    pthread_mutex_unlock(&lock);
+    num_impatient--;
+}

@@ -1,0 +1,30 @@
+/* What contexts share: the devices, and the end or fork of the process. */
+#ifndef WEIR_CORE_PROCESS_H
+#define WEIR_CORE_PROCESS_H
+
+#include "core/context.h"
+
+typedef struct weir__device {
+    /* Held around each driver call that waits for the device, so that no stream becomes busy. */
+    pthread_mutex_t quiet;
+    atomic_uint num_busy_streams; /* Of all contexts. It rises only under `quiet`. */
+} weir__device;
+
+/* This process was forked from one with a live context. */
+extern bool weir__is_forked;
+extern atomic_bool weir__is_exiting;
+
+weir_status weir__refuse_fork(void);
+
+/* Resolves a device's name: sets `cu`, `device`, `shared`, and the name in `info`. */
+weir_status weir__process_pick_device(weir_context *context, const char *name);
+
+/* A context is in the process's list from the start of its keeper until that frees it. */
+void weir__process_add(weir_context *context);
+void weir__process_note_ending(void);
+void weir__process_remove_and_free(weir_context *context);
+
+/* Whether a thread is in weir_wait_for_teardown(), so that teardown should not wait for quiet. */
+bool weir__process_is_impatient(void);
+
+#endif

@@ -1,0 +1,193 @@
+/* The stock of queues. Making a driver stream can wait for the device, so they are made early. */
+#include "core/queue.h"
+
+#include "core/process.h"
+
+enum { SPARE_URGENT_STREAMS = 4 };
+
+static weir_status add_queue(weir_context *context, uint32_t priority, weir__queue_state state,
+                             weir__queue **out) {
+    weir__queue *queue = weir__alloc(sizeof *queue);
+    if (!queue)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    weir_status status = weir__take_lane(context, &queue->lane);
+    if (status == WEIR_OK)
+        status = WEIR__CU(context, StreamCreateWithPriority, &queue->native, CU_STREAM_NON_BLOCKING,
+                          -(int)priority);
+    if (status != WEIR_OK) {
+        if (queue->lane)
+            weir__executor_return_lane(queue->lane);
+        weir__free(queue);
+        return status;
+    }
+    queue->context = context;
+    queue->priority = priority;
+    queue->state = state;
+    queue->last_marker = queue->lane->words->passed;
+    weir__mutex_init(&queue->lock);
+    weir__mutex_init(&queue->retire_lock);
+
+    pthread_mutex_lock(&context->lock);
+    _Atomic(weir__queue *) *end = &context->queues;
+    while (*end)
+        end = &(*end)->next;
+    *end = queue;
+    pthread_mutex_unlock(&context->lock);
+    *out = queue;
+    return WEIR_OK;
+}
+
+weir_status weir__queues_stock(weir_context *context, uint32_t count) {
+    weir__queue *queue;
+    context->num_spare_streams = count / 4;
+    for (uint32_t priority = 0; priority <= context->info.max_priority; priority++)
+        for (uint32_t i = 0; i < (priority ? WEIR__MIN(SPARE_URGENT_STREAMS, count) : count); i++)
+            WEIR__TRY(add_queue(context, priority, WEIR__QUEUE_FREE, &queue));
+    return WEIR_OK;
+}
+
+bool weir__queues_are_short(weir_context *context) {
+    uint32_t count = 0;
+    WEIR__EACH_QUEUE (queue, context)
+        count += queue->priority == 0 && queue->state != WEIR__QUEUE_OWNED;
+    return count < context->num_spare_streams && !context->fault;
+}
+
+void weir__queues_restock(weir_context *context) {
+    weir__queue *queue;
+    /* Do not try for ever if the driver has no more. */
+    if (add_queue(context, 0, WEIR__QUEUE_FREE, &queue) != WEIR_OK)
+        context->num_spare_streams = 0;
+}
+
+/* With the queue locked. */
+static void go_idle(weir__queue *queue) {
+    weir_clear(&queue->ring);
+    queue->is_busy = false;
+    queue->context->shared->num_busy_streams--;
+}
+
+/* With the queue locked: frees a left queue on which nothing remains. */
+static void recycle(weir__queue *queue) {
+    const weir__driver *cu = queue->context->cu;
+    if ((queue->was_captured || queue->is_exposed || queue->is_stuck) && !queue->context->fault) {
+        CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+        cu->StreamIsCapturing(queue->native, &capture);
+        if (capture != CU_STREAM_CAPTURE_STATUS_NONE && queue->is_stuck) {
+            /* Only the thread that began this capture may end it. Destroying the stream does. */
+            cu->StreamDestroy(queue->native);
+            queue->native = NULL;
+            queue->state = WEIR__QUEUE_BROKEN;
+            return;
+        }
+        if (capture != CU_STREAM_CAPTURE_STATUS_NONE ||
+            (queue->is_exposed && cu->StreamQuery(queue->native) == CUDA_ERROR_NOT_READY))
+            return;
+    }
+    queue->is_exposed = queue->was_captured = false;
+    queue->is_stuck = false;
+    queue->max_pending = queue->refused_entries = 0;
+    weir__lane_lock(queue->lane);
+    queue->failure = (weir__failure){0};
+    weir__lane_unlock(queue->lane);
+    queue->state = WEIR__QUEUE_FREE;
+}
+
+static bool try_claim(weir__queue *queue) {
+    if (queue->state == WEIR__QUEUE_LEFT && pthread_mutex_trylock(&queue->lock) == 0) {
+        if (queue->state == WEIR__QUEUE_LEFT && !queue->open && !queue->num_unretired)
+            recycle(queue);
+        pthread_mutex_unlock(&queue->lock);
+    }
+    weir__queue_state free_state = WEIR__QUEUE_FREE;
+    return queue->state == WEIR__QUEUE_FREE &&
+           atomic_compare_exchange_strong(&queue->state, &free_state, WEIR__QUEUE_OWNED);
+}
+
+weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__queue **out) {
+    /* Oldest first: the driver deals its few hardware queues out to streams in turn. */
+    WEIR__EACH_QUEUE (queue, context) {
+        if (queue->priority == priority && try_claim(queue)) {
+            if (weir__queues_are_short(context))
+                weir__keeper_call(context);
+            *out = queue;
+            return WEIR_OK;
+        }
+    }
+    if (weir__queues_need_this_thread(context))
+        return weir__fail(WEIR_ERR_WOULD_DEADLOCK,
+                          "the streams made ahead of time have run out, and making one can wait "
+                          "for a step on this thread's loop; raise the context's num_streams");
+    return add_queue(context, priority, WEIR__QUEUE_OWNED, out);
+}
+
+CUresult weir__queue_end_capture(weir__queue *queue, CUgraph *out) {
+    const weir__driver *cu = queue->context->cu;
+    CUresult result = cu->StreamEndCapture(queue->native, out);
+    if (result != CUDA_SUCCESS) {
+        CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+        cu->StreamIsCapturing(queue->native, &capture);
+        queue->is_stuck = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+        *out = NULL;
+    }
+    return result;
+}
+
+void weir__queue_leave(weir__queue *queue) {
+    queue->state = WEIR__QUEUE_LEFT;
+    weir__keeper_call(queue->context);
+}
+
+/* With the queue locked. Says whether it sealed a batch. */
+static bool tend(weir__queue *queue, bool is_trimming) {
+    bool is_idle = !queue->open && !queue->num_unretired;
+    bool has_sealed = false;
+    if (queue->open) {
+        CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+        if (!queue->context->fault)
+            queue->context->cu->StreamIsCapturing(queue->native, &capture);
+        has_sealed =
+            capture == CU_STREAM_CAPTURE_STATUS_NONE && weir__queue_seal(queue, NULL) == WEIR_OK;
+    }
+    bool is_left = queue->state == WEIR__QUEUE_LEFT;
+    if (is_idle && queue->is_busy && (queue->was_idle || is_trimming || is_left))
+        go_idle(queue);
+    queue->was_idle = is_idle;
+    if (is_idle && is_left)
+        recycle(queue);
+    return has_sealed;
+}
+
+weir__tending weir__queues_tend(weir_context *context, bool is_trimming) {
+    weir__tending tending = {0};
+    WEIR__EACH_QUEUE (queue, context) {
+        if (!queue->is_busy && queue->state != WEIR__QUEUE_LEFT)
+            continue;
+        weir__lane_poll(queue->lane, weir__now());
+        tending.has_changed |= weir__queue_retire(queue);
+        /* Its holder may be waiting in the driver, and the watchdog must not wait with it. */
+        if (pthread_mutex_trylock(&queue->lock) == 0) {
+            tending.has_changed |= tend(queue, is_trimming);
+            pthread_mutex_unlock(&queue->lock);
+        } else {
+            tending.has_changed = true;
+        }
+        tending.is_any_busy |= queue->is_busy;
+        tending.is_any_left |= queue->state == WEIR__QUEUE_LEFT;
+    }
+    return tending;
+}
+
+void weir__queues_destroy(weir_context *context) {
+    for (weir__queue *queue = atomic_exchange(&context->queues, NULL), *next; queue; queue = next) {
+        next = queue->next;
+        if (queue->native) {
+            /* A batch passes when the host has seen its end. The device may still be at the words.
+             */
+            if (queue->was_used)
+                context->cu->StreamSynchronize(queue->native);
+            context->cu->StreamDestroy(queue->native);
+        }
+        weir__free(queue);
+    }
+}

@@ -1,0 +1,143 @@
+/*
+ * A queue is what stands behind a stream: a driver stream, its lane, and its work in flight. It
+ * outlives the stream's handle until that work has ended, and then serves another stream.
+ *
+ * Work is tracked in batches. The open batch gathers what operations retain. Sealing it enqueues a
+ * marker, and once the device has passed that, the batch is retired and its handles are released.
+ * A marker is a driver call, so a launch does not pay for one: the keeper seals about once a
+ * millisecond, and waits seal at once. Only a stream that other code can capture at any moment has
+ * to be sealed by each operation, as the keeper's marker could land in that capture.
+ */
+#ifndef WEIR_CORE_QUEUE_H
+#define WEIR_CORE_QUEUE_H
+
+#include "core/pinned.h"
+
+typedef struct weir__queue weir__queue;
+typedef struct weir__batch weir__batch;
+
+/* Someone who waits for a batch, or for room. Guarded by the queue's lane lock. */
+typedef struct weir__waiter {
+    /* Called once, with the lane locked. */
+    void (*fire)(struct weir__waiter *waiter, const weir__failure *failure);
+    bool is_for_stream; /* It takes the stream's status, and covers raw work in the stream too. */
+    weir__batch *batch; /* NULL while it waits for room. */
+    weir__link link;
+} weir__waiter;
+
+enum { WEIR__RECENT_USES = 16 };
+
+struct weir__batch {
+    weir__mark mark;
+    weir__queue *queue;
+    weir__hoard uses;
+    weir__hoard
+        pins; /* On loops. Released last, so a loop keeps turning until all else has gone. */
+    const void *recent[WEIR__RECENT_USES]; /* A filter that keeps repeats out of `uses`. */
+    uint64_t begin, end;                   /* In the queue's entries. */
+    bool needs_marker;                     /* False if the host sees the end of its last step. */
+    weir__waiter *waiter;
+};
+
+typedef enum weir__queue_state {
+    WEIR__QUEUE_FREE,
+    WEIR__QUEUE_OWNED,
+    WEIR__QUEUE_LEFT, /* Its stream has gone, but work or a capture may remain. */
+    WEIR__QUEUE_BROKEN
+} weir__queue_state;
+
+struct weir__queue {
+    weir_context *context;
+    CUstream native;
+    weir__lane *lane;
+    uint32_t priority;
+    _Atomic(weir__queue *) next;
+    _Atomic weir__queue_state state;
+
+    pthread_mutex_t lock; /* Guards this group, and is held across the queue's driver calls. */
+    atomic_bool is_busy;
+    bool was_idle;     /* At the keeper's last round. */
+    bool is_exposed;   /* Other code has the driver stream. */
+    bool was_captured; /* A capture of weir's may still hold it. */
+    bool was_used;
+    atomic_uint max_pending;
+    atomic_uint refused_entries;
+    _Atomic uint64_t submitted;
+    uint32_t last_marker;
+    weir__batch *open;
+    weir__ring *ring;
+    atomic_bool is_stuck; /* In a capture of its own that could not be ended. */
+
+    /* Guarded by the lane's lock. */
+    _Atomic uint64_t completed;
+    weir__list passed;
+    weir__list room_waiters;
+    weir__failure failure;
+
+    pthread_mutex_t retire_lock; /* So that a wait ends only after its owner callbacks. */
+    atomic_uint num_unretired;
+};
+
+#define WEIR__EACH_QUEUE(queue, context)                                                           \
+    for (weir__queue *queue = (context)->queues; queue; queue = queue->next)
+
+static inline uint64_t weir__queue_count_pending(const weir__queue *queue) {
+    uint64_t completed = queue->completed;
+    return queue->submitted - completed;
+}
+
+/* queue.c: the context's stock of queues. All but the last two need a scope. */
+
+weir_status weir__queues_stock(weir_context *context, uint32_t count);
+weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__queue **out);
+/* cuStreamEndCapture. `*out` is NULL on failure. */
+CUresult weir__queue_end_capture(weir__queue *queue, CUgraph *out);
+void weir__queues_restock(weir_context *context);
+void weir__queues_destroy(weir_context *context);
+
+typedef struct weir__tending {
+    bool has_changed;
+    bool is_any_busy;
+    bool is_any_left;
+} weir__tending;
+
+/* The keeper's round. An idle queue stays busy for one more round, unless `is_trimming`. */
+weir__tending weir__queues_tend(weir_context *context, bool is_trimming);
+
+bool weir__queues_are_short(weir_context *context);
+void weir__queue_leave(weir__queue *queue);
+
+/* batch.c: with the queue locked, inside a scope, and not under capture. */
+
+weir_status weir__queue_open_batch(weir__queue *queue);
+weir_status weir__batch_use(weir__batch *batch, void *handle);
+
+/* Adds a run to `lane` that reports to the batch. `steps` must last as long as the batch. */
+weir_status weir__batch_add_run(weir__batch *batch, weir__lane *lane, const weir__step *steps,
+                                uint32_t num_steps, weir__run **out);
+
+/* Seals the open batch, if there is one. A waiter gets a batch in any case. */
+weir_status weir__queue_seal(weir__queue *queue, weir__waiter *waiter);
+
+/* batch.c: with the lane locked. */
+
+void weir__queue_await_room(weir__queue *queue, weir__waiter *waiter);
+void weir__queue_drop_waiter(weir__queue *queue, weir__waiter *waiter);
+
+/* batch.c: with no lock. */
+
+/* Releases what passed batches retained. Says whether there were any. */
+bool weir__queue_retire(weir__queue *queue);
+
+/* Whether an unfinished step among the first `entries` needs the calling thread's loop. */
+bool weir__queue_needs_this_thread(weir__queue *queue, uint64_t entries);
+bool weir__queues_need_this_thread(weir_context *context);
+weir_status weir__refuse_wait(void);
+
+/* Sets the thread's error for a waiter's failure, and returns its status. */
+weir_status weir__report_failure(weir_context *context, const weir__failure *failure);
+
+/* stream.c. With `is_own` it takes the stream's status, and refuses a capture. */
+weir_status weir__queue_wait(weir__queue *queue, bool is_own);
+
+#endif

@@ -1,0 +1,78 @@
+/* Entering the driver, and what its failures do to a context. */
+#include "core/loop.h"
+#include "core/process.h"
+#include "core/queue.h"
+#include "executor/confine.h"
+
+weir_status weir__check_alive(weir_context *context) {
+    CUresult fault = context->fault;
+    if (fault == CUDA_SUCCESS)
+        return WEIR_OK;
+    return weir__fail(WEIR_ERR_CONTEXT_LOST, "the context was lost to %s (%d)", context->fault_name,
+                      (int)fault);
+}
+
+weir_status weir__check_caller(void) {
+    if (weir__confinement)
+        return weir__fail(WEIR_ERR_WOULD_DEADLOCK,
+                          "this call reaches the driver, which is not allowed inside %s",
+                          weir__confinement);
+    if (weir__is_exiting)
+        return weir__fail(WEIR_ERR_INVALID_STATE, "the process is exiting");
+    return WEIR_OK;
+}
+
+weir_status weir__enter_anyway(weir_context *context, weir__scope *scope) {
+    *scope = (weir__scope){context, CU_STREAM_CAPTURE_MODE_RELAXED};
+    WEIR__TRY(WEIR__CU(context, CtxPushCurrent, context->native));
+    context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    return WEIR_OK;
+}
+
+weir_status weir__enter(weir_context *context, weir__scope *scope) {
+    WEIR__TRY(weir__check_caller());
+    WEIR__TRY(weir__check_alive(context));
+    return weir__enter_anyway(context, scope);
+}
+
+void weir__leave(weir__scope *scope) {
+    CUcontext popped;
+    scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    scope->context->cu->CtxPopCurrent(&popped);
+}
+
+weir_status weir__check_can_wait(weir_context *context) {
+    return weir__queues_need_this_thread(context) ? weir__refuse_wait() : WEIR_OK;
+}
+
+void weir__lose(weir_context *context, CUresult fault) {
+    const char *name = weir__driver_error_name(context->cu, fault);
+    pthread_mutex_lock(&context->lock);
+    bool is_first = context->fault == CUDA_SUCCESS;
+    if (is_first) {
+        context->fault_name = name;
+        context->fault = fault;
+        weir__loops_announce_loss(context);
+    }
+    pthread_mutex_unlock(&context->lock);
+    if (!is_first)
+        return;
+    weir__executor_fault(&context->executor);
+    weir__keeper_call(context);
+}
+
+weir_status weir__fail_result(weir_context *context, CUresult result, const char *entry_point) {
+    if (weir__driver_is_fault(result))
+        weir__lose(context, result);
+    return weir__driver_fail(context->cu, result, entry_point);
+}
+
+uint32_t weir__attribute(weir_context *context, CUdevice_attribute attribute) {
+    uint32_t known = atomic_load_explicit(&context->attributes[attribute], memory_order_relaxed);
+    int value = 0;
+    if (known ||
+        context->cu->DeviceGetAttribute(&value, attribute, context->device) != CUDA_SUCCESS)
+        return known;
+    atomic_store_explicit(&context->attributes[attribute], (uint32_t)value, memory_order_relaxed);
+    return (uint32_t)value;
+}

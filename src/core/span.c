@@ -1,0 +1,187 @@
+#include "core/span.h"
+
+#include <inttypes.h>
+
+#include "base/options.h"
+#include "core/op.h"
+
+enum { IS_VALUE = 1, IS_BUFFER = 2, IS_OVERRUN = 4, ALL_FLAGS = 7 };
+
+weir_span weir_span_host(const void *data, size_t size) {
+    return (weir_span){.host = (void *)data, .size = size};
+}
+
+weir_span weir_span_value(const void *data, size_t size) {
+    return (weir_span){.host = (void *)data, .size = size, .flags = IS_VALUE};
+}
+
+weir_span weir_span_buffer(weir_buffer *buffer) {
+    return (weir_span){.buffer = buffer, .size = weir_buffer_get_size(buffer), .flags = IS_BUFFER};
+}
+
+weir_span weir_span_slice(weir_span span, size_t offset_bytes, size_t size) {
+    if (offset_bytes > span.size || size > span.size - offset_bytes)
+        span.flags |= IS_OVERRUN;
+    span.offset_bytes += offset_bytes;
+    span.size = size;
+    return span;
+}
+
+weir_span weir_span_pitched(weir_span span, size_t pitch_bytes, size_t slice_pitch_bytes) {
+    span.pitch_bytes = pitch_bytes;
+    span.slice_pitch_bytes = slice_pitch_bytes;
+    return span;
+}
+
+weir_span weir_span_owned(weir_span span, weir_destroy_fn owner, void *data) {
+    span.owner = owner;
+    span.owner_data = data;
+    return span;
+}
+
+weir_status weir__check_extent(weir_extent *extent) {
+    uint64_t bytes;
+    extent->num_rows = WEIR__MAX(extent->num_rows, 1);
+    extent->num_slices = WEIR__MAX(extent->num_slices, 1);
+    if (__builtin_mul_overflow(extent->row_bytes, extent->num_rows, &bytes) ||
+        __builtin_mul_overflow(bytes, extent->num_slices, &bytes) || bytes > PTRDIFF_MAX)
+        return weir__invalid("a size of %" PRIu64 " x %" PRIu64 " x %" PRIu64 " bytes overflows",
+                             extent->row_bytes, extent->num_rows, extent->num_slices);
+    return WEIR_OK;
+}
+
+/* Saturates, so that a product that overflows is simply larger than every span. */
+static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c) {
+    uint64_t result;
+    return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)
+               ? UINT64_MAX
+               : result;
+}
+
+static weir_status check_layout(const weir_span *span, const char *name, weir_extent extent,
+                                weir__side *side) {
+    uint64_t pitch = span->pitch_bytes ? span->pitch_bytes : extent.row_bytes;
+    if (pitch < extent.row_bytes)
+        return weir__invalid("%s has pitch_bytes %" PRIu64 ", but a row has %" PRIu64 " bytes",
+                             name, pitch, extent.row_bytes);
+    uint64_t slice_bytes = multiply_add(pitch, extent.num_rows - 1, extent.row_bytes);
+    uint64_t slice_pitch =
+        span->slice_pitch_bytes ? span->slice_pitch_bytes : multiply_add(pitch, extent.num_rows, 0);
+    if (slice_pitch < slice_bytes)
+        return weir__invalid("%s has slice_pitch_bytes %" PRIu64 ", but a slice has %" PRIu64
+                             " bytes",
+                             name, slice_pitch, slice_bytes);
+    side->reach =
+        extent.row_bytes ? multiply_add(slice_pitch, extent.num_slices - 1, slice_bytes) : 0;
+    if (side->reach > span->size || side->reach > PTRDIFF_MAX)
+        return weir__invalid("%s has %" PRIu64 " bytes, but the copy needs %" PRIu64, name,
+                             span->size, side->reach);
+    /* A pitch that is never stepped over must not matter, to weir or to the driver's limits. */
+    side->rows.pitch_bytes = extent.num_rows > 1 ? pitch : extent.row_bytes;
+    side->rows.slice_pitch_bytes =
+        extent.num_slices > 1 ? slice_pitch : side->rows.pitch_bytes * extent.num_rows;
+    return WEIR_OK;
+}
+
+static weir_status check_span(weir_context *context, const weir_span *span, const char *name) {
+    WEIR__TRY(weir__check_reserved((span->flags & ~(uint32_t)ALL_FLAGS) | span->reserved[0] |
+                                   span->reserved[1] | span->reserved[2]));
+    bool is_buffer = span->buffer || span->flags & IS_BUFFER;
+    if (is_buffer)
+        WEIR__TRY(weir__check_handle(context, span->buffer, WEIR__BUFFER, name));
+    if (is_buffer && span->host)
+        return weir__invalid("%s has both a buffer and host memory", name);
+    uint64_t room = is_buffer ? span->buffer->size : UINTPTR_MAX - (uintptr_t)span->host;
+    if (span->flags & IS_OVERRUN || span->offset_bytes > room ||
+        span->size > room - span->offset_bytes)
+        return weir__invalid("%s, %" PRIu64 " bytes at offset %" PRIu64 ", reaches past its memory",
+                             name, span->size, span->offset_bytes);
+    if (!is_buffer && !span->host && span->size)
+        return weir__invalid("%s is NULL, with a size of %" PRIu64, name, span->size);
+    return WEIR_OK;
+}
+
+static weir_status locate_host(weir_context *context, const weir_span *span, const char *name,
+                               weir__side *side) {
+    side->rows.base = (char *)span->host + span->offset_bytes;
+    weir__pointer_info info;
+    WEIR__TRY(weir__inspect_pointer(context, (uintptr_t)side->rows.base, &info));
+    if (info.memory == WEIR__DEVICE)
+        return weir__invalid("%s is device or managed memory, not host memory; use "
+                             "weir_buffer_wrap",
+                             name);
+    if (info.memory == WEIR__PINNED && info.bytes_left >= side->reach) {
+        side->memory = WEIR__PINNED;
+        side->address = info.device_address;
+    }
+    return WEIR_OK;
+}
+
+static weir_status take_ownership(weir_context *context, const weir_span *span, weir_extent extent,
+                                  weir__side *side) {
+    bool is_value = span->flags & IS_VALUE && side->reach;
+    if (!is_value && !span->owner)
+        return WEIR_OK;
+    uint64_t bytes = is_value ? weir__extent_bytes(extent) : 0;
+    side->owner = weir__parcel_new(context, NULL, NULL, bytes);
+    if (!side->owner)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    side->owner->destroy = span->owner;
+    side->owner->data = span->owner_data;
+    if (is_value) {
+        weir__rows snapshot = weir__packed_rows(side->owner->bytes, 0, extent);
+        weir__copy_rows(&snapshot, &side->rows, extent, 0, bytes, false);
+        *side =
+            (weir__side){WEIR__ORDINARY, .rows = snapshot, .reach = bytes, .owner = side->owner};
+    }
+    return WEIR_OK;
+}
+
+weir_status weir__side_open(weir_context *context, weir_span span, weir_extent extent, bool is_dst,
+                            weir__side *out) {
+    const char *name = is_dst ? "dst" : "src";
+    *out = (weir__side){.buffer = span.buffer};
+    WEIR__TRY(check_span(context, &span, name));
+    if (is_dst && span.flags & IS_VALUE)
+        return weir__invalid("dst is a value, which only a source can be");
+    WEIR__TRY(check_layout(&span, name, extent, out));
+    if (span.buffer) {
+        out->memory = span.buffer->host ? WEIR__PINNED : WEIR__DEVICE;
+        out->address = span.buffer->handle.device_id + span.offset_bytes;
+        out->rows.base = span.buffer->host ? span.buffer->host + span.offset_bytes : NULL;
+    } else if (out->reach) {
+        WEIR__TRY(locate_host(context, &span, name, out));
+    }
+    return take_ownership(context, &span, extent, out);
+}
+
+static bool overlaps(const weir__side *a, const weir__side *b, weir_extent extent) {
+    uint64_t first = a->rows.base ? (uintptr_t)a->rows.base : a->address;
+    uint64_t second = b->rows.base ? (uintptr_t)b->rows.base : b->address;
+    uint64_t distance = first > second ? first - second : second - first;
+    if (distance >= (first > second ? b : a)->reach)
+        return false;
+    /* Two windows of one image may interleave, as long as their columns stay apart. */
+    uint64_t pitch = a->rows.pitch_bytes;
+    uint64_t column = distance % pitch;
+    return pitch != b->rows.pitch_bytes || a->rows.slice_pitch_bytes % pitch ||
+           b->rows.slice_pitch_bytes % pitch || column < extent.row_bytes ||
+           pitch - column < extent.row_bytes;
+}
+
+weir_status weir__copy_spans(weir_stream *stream, weir_span dst, weir_span src, weir_extent extent,
+                             weir_status (*copy)(weir_stream *, const weir__side *,
+                                                 const weir__side *, weir_extent)) {
+    weir_context *context = weir__context_of(stream);
+    weir__side to = {0};
+    weir__side from = {0};
+    WEIR__TRY(weir__check_extent(&extent));
+    weir_status status = weir__side_open(context, src, extent, false, &from);
+    if (status == WEIR_OK)
+        status = weir__side_open(context, dst, extent, true, &to);
+    if (status == WEIR_OK && extent.row_bytes)
+        status = overlaps(&to, &from, extent) ? weir__invalid("dst and src overlap")
+                                              : copy(stream, &to, &from, extent);
+    weir__parcel_settle(from.owner, status);
+    return weir__parcel_settle(to.owner, status);
+}

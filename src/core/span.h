@@ -1,0 +1,30 @@
+/* Turns a span into a checked side of a copy. */
+#ifndef WEIR_CORE_SPAN_H
+#define WEIR_CORE_SPAN_H
+
+#include <weir/copy.h>
+
+#include "core/buffer.h"
+
+typedef struct weir__side {
+    weir__memory memory;
+    CUdeviceptr address; /* Unless it is ordinary memory. */
+    weir__rows rows;     /* Its base is NULL for device memory. */
+    uint64_t reach;      /* From the first byte of the copy to just past the last. */
+    weir_buffer *buffer; /* Borrowed. May be NULL. */
+    weir__parcel *owner; /* Its snapshot and owner callback. May be NULL. */
+} weir__side;
+
+/* Refuses an extent that overflows, and makes its zero rows and slices one. */
+weir_status weir__check_extent(weir_extent *extent);
+
+/* `extent` has been checked, and may be empty. On success, settle `out->owner` afterwards. */
+weir_status weir__side_open(weir_context *context, weir_span span, weir_extent extent, bool is_dst,
+                            weir__side *out);
+
+/* Opens both sides of a copy, refuses an overlap, and if there is anything to copy calls `copy`. */
+weir_status weir__copy_spans(weir_stream *stream, weir_span dst, weir_span src, weir_extent extent,
+                             weir_status (*copy)(weir_stream *stream, const weir__side *dst,
+                                                 const weir__side *src, weir_extent extent));
+
+#endif

@@ -1,0 +1,110 @@
+#include "core/stream.h"
+
+#include <weir/cuda.h>
+
+#include "base/options.h"
+
+static void finalize_stream(void *handle) {
+    weir_stream *stream = handle;
+    if (stream->own_capture)
+        stream->own_capture->abandon(stream->own_capture, stream->queue);
+    else if (stream->queue)
+        weir__queue_leave(stream->queue);
+}
+
+static const weir__class stream_class = {WEIR__STREAM, finalize_stream};
+
+weir_status weir_stream_create(weir_context *context, const weir_stream_options *given,
+                               weir_stream **out) {
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    weir_stream_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    weir__name_label(options.label);
+    WEIR__TRY(weir__check_reserved(options.reserved));
+    if (options.priority < 0)
+        return weir__invalid("priority is %d, but 0 is the lowest: unlike in CUDA, higher numbers "
+                             "run first",
+                             options.priority);
+    if (options.max_pending > WEIR_MAX_PENDING)
+        return weir__invalid("max_pending is %u, but the driver's queue allows %d",
+                             options.max_pending, WEIR_MAX_PENDING);
+
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    uint32_t priority = WEIR__MIN((uint32_t)options.priority, context->info.max_priority);
+    weir_stream *stream = weir__handle_new(context, &stream_class, sizeof *stream, options.label);
+    weir_status status =
+        stream ? weir__queue_take(context, priority, &stream->queue) : WEIR_ERR_OUT_OF_MEMORY;
+    weir__leave(&scope);
+    if (status == WEIR_OK)
+        stream->queue->max_pending = options.max_pending;
+    return weir__hand_over(status, stream, out);
+}
+
+int32_t weir_stream_get_priority(const weir_stream *stream) {
+    return weir__is(stream, WEIR__STREAM) ? (int32_t)stream->queue->priority : 0;
+}
+
+weir_status weir_stream_get_native(weir_stream *stream, CUstream *out) {
+    WEIR__BEGIN_OUT(stream, WEIR__STREAM, out);
+    weir__access access;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    weir_status status = WEIR_OK;
+    if (access.capture == CU_STREAM_CAPTURE_STATUS_NONE)
+        status = weir__queue_seal(access.queue, NULL);
+    if (status == WEIR_OK) {
+        access.queue->is_exposed = true;
+        *out = access.queue->native;
+    }
+    return weir__stream_close(&access, status);
+}
+
+typedef struct sleeper {
+    weir__waiter waiter;
+    weir__lane *lane;
+    weir__failure failure;
+    atomic_bool is_woken;
+} sleeper;
+
+static void wake(weir__waiter *waiter, const weir__failure *failure) {
+    sleeper *self = WEIR__OUTER(waiter, sleeper, waiter);
+    self->failure = *failure;
+    self->is_woken = true;
+    pthread_cond_broadcast(&self->lane->changed);
+}
+
+/* With the queue locked. A lost context is waited for too: its steps may still be running. */
+static weir_status seal_for_wait(weir__queue *queue, weir__waiter *waiter) {
+    weir_context *context = queue->context;
+    if (context->fault)
+        return weir__queue_seal(queue, waiter);
+    weir__access access = {.queue = queue};
+    WEIR__TRY(weir__enter_anyway(context, &access.scope));
+    weir_status status = WEIR__CU(context, StreamIsCapturing, queue->native, &access.capture);
+    if (status == WEIR_OK && waiter->is_for_stream)
+        status = weir__check_not_capturing(&access);
+    /* What came before a capture is sealed already, so this adds no marker to one. */
+    if (status == WEIR_OK || status == WEIR_ERR_CONTEXT_LOST)
+        status = weir__queue_seal(queue, waiter);
+    weir__leave(&access.scope);
+    return status;
+}
+
+weir_status weir__queue_wait(weir__queue *queue, bool is_own) {
+    sleeper self = {.waiter = {.fire = wake, .is_for_stream = is_own}, .lane = queue->lane};
+    pthread_mutex_lock(&queue->lock);
+    weir_status status = weir__queue_needs_this_thread(queue, UINT64_MAX)
+                             ? weir__refuse_wait()
+                             : seal_for_wait(queue, &self.waiter);
+    pthread_mutex_unlock(&queue->lock);
+    WEIR__TRY(status);
+    weir__lane_wait(queue->lane, &self.is_woken);
+    weir__queue_retire(queue);
+    return weir__report_failure(queue->context, &self.failure);
+}
+
+weir_status weir_stream_sync(weir_stream *stream) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    WEIR__TRY(weir__check_caller());
+    return weir__queue_wait(stream->queue, true);
+}

@@ -1,0 +1,227 @@
+/*
+ * Captures that weir begins. The driver captures too, so that raw calls, events and the three modes
+ * behave as CUDA defines them; but of each weir operation it gets only a stand-in.
+ */
+#include "base/options.h"
+#include "core/stream.h"
+#include "executor/confine.h"
+#include "graph/import.h"
+
+typedef struct capture {
+    weir__recorder recorder;
+    weir_capture_mode mode;
+    pthread_t thread;
+    weir__queue *abandoned; /* A queue whose capture the keeper is to end. */
+
+    pthread_mutex_t lock; /* Guards all below. */
+    weir_graph *graph;    /* NULL once the capture has ended. */
+    weir__stand_in *stand_ins;
+    size_t num_stand_ins;
+    size_t capacity;
+} capture;
+
+static const CUstreamCaptureMode native_modes[] = {
+    [WEIR_CAPTURE_RELAXED] = CU_STREAM_CAPTURE_MODE_RELAXED,
+    [WEIR_CAPTURE_THREAD_LOCAL] = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+    [WEIR_CAPTURE_GLOBAL] = CU_STREAM_CAPTURE_MODE_GLOBAL,
+};
+
+static void discard(weir__queue *queue) {
+    CUgraph native;
+    if (weir__queue_end_capture(queue, &native) == CUDA_SUCCESS)
+        queue->context->cu->GraphDestroy(native);
+    weir__queue_leave(queue);
+}
+
+static void finalize_capture(void *handle) {
+    capture *self = handle;
+    weir_release(self->graph);
+    weir__free(self->stand_ins);
+}
+
+static void dispose_capture(void *handle) {
+    capture *self = handle;
+    if (self->abandoned)
+        discard(self->abandoned);
+}
+
+static const weir__class capture_class = {WEIR__INTERNAL, finalize_capture, dispose_capture};
+
+/* Takes the capture off the context's list, and its graph out of reach of other streams. */
+static weir_graph *withdraw(capture *self) {
+    weir_context *context = self->recorder.handle.context;
+    pthread_mutex_lock(&context->lock);
+    weir__list_remove(&context->captures, &self->recorder.link);
+    pthread_mutex_unlock(&context->lock);
+    pthread_mutex_lock(&self->lock);
+    weir_graph *graph = self->graph;
+    self->graph = NULL;
+    pthread_mutex_unlock(&self->lock);
+    return graph;
+}
+
+static bool may_end_here(const capture *self) {
+    return self->mode == WEIR_CAPTURE_RELAXED || pthread_equal(self->thread, pthread_self());
+}
+
+static void abandon(weir__recorder *recorder, weir__queue *queue) {
+    capture *self = (capture *)recorder;
+    weir_context *context = queue->context;
+    pthread_mutex_lock(&context->lock);
+    weir__list_remove(&context->captures, &recorder->link);
+    pthread_mutex_unlock(&context->lock);
+    /* The one driver call in a release: no other thread can end a strict capture cleanly. */
+    weir__scope scope;
+    if (self->mode != WEIR_CAPTURE_RELAXED && may_end_here(self) && !weir__confinement &&
+        weir__enter(context, &scope) == WEIR_OK) {
+        discard(queue);
+        weir__leave(&scope);
+    } else {
+        self->abandoned = queue;
+    }
+    weir_release(self);
+}
+
+static void CUDA_CB stand_in(void *data) {
+    (void)data;
+}
+
+static weir_status add_stand_in(capture *self, CUstream stream, weir__work *work) {
+    weir_context *context = self->recorder.handle.context;
+    if (!self->graph)
+        return weir__fail(WEIR_ERR_CAPTURE, "another thread has just ended the capture");
+    WEIR__TRY(weir__reserve(&self->stand_ins, &self->capacity, self->num_stand_ins + 1,
+                            sizeof *self->stand_ins));
+    weir__frontier frontier;
+    weir_node *node;
+    WEIR__TRY(WEIR__CU(context, LaunchHostFunc, stream, stand_in, NULL));
+    WEIR__TRY(weir__get_frontier(context, stream, &frontier));
+    WEIR__TRY(weir__graph_add(self->graph, work, &node));
+    self->stand_ins[self->num_stand_ins++] = (weir__stand_in){frontier.nodes[0], node};
+    return WEIR_OK;
+}
+
+static weir_status record(weir__recorder *recorder, weir_stream *stream, const weir__op *op) {
+    capture *self = (capture *)recorder;
+    WEIR_AUTO weir__work *work = NULL;
+    WEIR__TRY(weir__work_save(recorder->handle.context, op, &work));
+    pthread_mutex_lock(&self->lock);
+    weir_status status = add_stand_in(self, stream->queue->native, work);
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+/* Raw code can end a capture of weir's, which leaves its record behind. */
+static void forget_stale(weir__access *access) {
+    capture *own = (capture *)access->stream->own_capture;
+    if (own && (access->capture == CU_STREAM_CAPTURE_STATUS_NONE ||
+                (access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE &&
+                 access->capture_id != own->recorder.capture_id))) {
+        weir_release(withdraw(own));
+        weir_clear(&access->stream->own_capture);
+    }
+}
+
+static weir_status begin_native(capture *self, weir__queue *queue) {
+    weir_context *context = queue->context;
+    CUstreamCaptureStatus capturing;
+    CUgraph native;
+    WEIR__TRY(weir__queue_seal(queue, NULL));
+    WEIR__TRY(WEIR__CU(context, StreamBeginCapture, queue->native, native_modes[self->mode]));
+    queue->was_captured = true;
+    weir_status status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &capturing,
+                                  &self->recorder.capture_id, NULL, NULL, NULL);
+    if (status != WEIR_OK && weir__queue_end_capture(queue, &native) == CUDA_SUCCESS)
+        context->cu->GraphDestroy(native);
+    return status;
+}
+
+static weir_status begin(weir__access *access, const weir_capture_options *options) {
+    weir_context *context = access->queue->context;
+    forget_stale(access);
+    if (access->capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        return weir__fail(WEIR_ERR_CAPTURE, "the stream is being captured already");
+    WEIR_AUTO capture *self = weir__handle_new(context, &capture_class, sizeof *self, NULL);
+    if (!self)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    self->recorder.record = record;
+    self->recorder.abandon = abandon;
+    self->mode = options->mode;
+    self->thread = pthread_self();
+    weir__mutex_init(&self->lock);
+    WEIR__TRY(weir__graph_new(context, options->label, &self->graph));
+    WEIR__TRY(begin_native(self, access->queue));
+    access->stream->own_capture = weir_retain(self);
+    pthread_mutex_lock(&context->lock);
+    weir__list_push(&context->captures, &self->recorder.link);
+    pthread_mutex_unlock(&context->lock);
+    return WEIR_OK;
+}
+
+weir_status weir_capture_begin(weir_stream *stream, const weir_capture_options *given) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    weir_capture_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    if ((size_t)options.mode >= WEIR__COUNT(native_modes))
+        return weir__invalid("mode is %d, which is not a weir_capture_mode", (int)options.mode);
+    weir__access access;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    return weir__stream_close(&access, begin(&access, &options));
+}
+
+static weir_status explain(weir_graph *graph, CUresult result) {
+    if (result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+        return weir__fail(WEIR_ERR_CAPTURE, "a stream that forked from the capture was not joined "
+                                            "again; wait for it with weir_stream_wait_stream");
+    if (result != CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+        return weir__fail_result(graph->handle.context, result, "StreamEndCapture");
+    /* Operations are refused from that moment on, so the last node says where it happened. */
+    const weir__op *last = graph->num_nodes ? &graph->nodes[graph->num_nodes - 1]->work->op : NULL;
+    return weir__fail(WEIR_ERR_CAPTURE,
+                      "the capture was invalidated by a raw CUDA call that capture forbids, such "
+                      "as a sync, a query or an allocation, after %s \"%s\"",
+                      last ? last->cls->name : "the start of",
+                      last ? last->label : graph->handle.label);
+}
+
+/* `*out` is set also on failure, to be released once the stream is unlocked. */
+static weir_status end(weir__access *access, weir_graph **out) {
+    forget_stale(access);
+    capture *self = (capture *)access->stream->own_capture;
+    if (!self)
+        return weir__fail(WEIR_ERR_INVALID_STATE,
+                          access->capture == CU_STREAM_CAPTURE_STATUS_NONE
+                              ? "the stream is not being captured"
+                              : "weir_capture_begin did not begin this capture on this stream");
+    if (!may_end_here(self))
+        return weir__fail(WEIR_ERR_INVALID_STATE,
+                          "only the thread that began this capture may end it, as its mode is not "
+                          "WEIR_CAPTURE_RELAXED");
+    CUgraph native;
+    CUresult result = weir__queue_end_capture(access->queue, &native);
+    weir_graph *graph = *out = withdraw(self);
+    weir_status status = result == CUDA_SUCCESS ? weir__graph_import(graph, native, self->stand_ins,
+                                                                     self->num_stand_ins)
+                                                : explain(graph, result);
+    if (native)
+        access->queue->context->cu->GraphDestroy(native);
+    weir_clear(&access->stream->own_capture);
+    return status;
+}
+
+weir_status weir_capture_end(weir_stream *stream, weir_graph **out) {
+    WEIR__BEGIN_OUT(stream, WEIR__STREAM, out);
+    weir__access access;
+    weir_graph *graph = NULL;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    weir_status status = weir__stream_close(&access, end(&access, &graph));
+    return weir__hand_over(status, graph, out);
+}
+
+weir_status weir_stream_is_capturing(weir_stream *stream, bool *is_capturing) {
+    WEIR__BEGIN_OUT(stream, WEIR__STREAM, is_capturing);
+    weir__access access;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    *is_capturing = access.capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    return weir__stream_close(&access, WEIR_OK);
+}

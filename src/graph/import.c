@@ -1,0 +1,130 @@
+#include "graph/import.h"
+
+#include <stdlib.h>
+
+typedef struct vertex {
+    CUgraphNode native;
+    weir_node *node;
+    bool is_raw;
+    size_t num_in;
+    size_t num_out;
+    struct vertex *next; /* In its run of raw nodes. */
+    bool has_previous;
+} vertex;
+
+typedef struct import {
+    weir_graph *graph;
+    CUgraph native;
+    vertex *vertices; /* Sorted by address. */
+    size_t num_vertices;
+    CUgraphNode *from; /* Also the list of nodes, before the edges are read. */
+    CUgraphNode *to;
+    size_t num_edges;
+} import;
+
+static int compare(const void *a, const void *b) {
+    uintptr_t left = (uintptr_t)((const vertex *)a)->native;
+    uintptr_t right = (uintptr_t)((const vertex *)b)->native;
+    return (left > right) - (left < right);
+}
+
+static vertex *find(const import *im, CUgraphNode native) {
+    return bsearch(&(vertex){native}, im->vertices, im->num_vertices, sizeof(vertex), compare);
+}
+
+static weir_status read_graph(import *im) {
+    weir_context *context = im->graph->handle.context;
+    WEIR__TRY(WEIR__CU(context, GraphGetNodes, im->native, NULL, &im->num_vertices));
+    WEIR__TRY(WEIR__CU(context, GraphGetEdges, im->native, NULL, NULL, &im->num_edges));
+    im->vertices = weir__alloc_array(im->num_vertices, sizeof(vertex));
+    im->from = weir__alloc_array(WEIR__MAX(im->num_vertices, im->num_edges), sizeof(CUgraphNode));
+    im->to = weir__alloc_array(im->num_edges, sizeof(CUgraphNode));
+    if (!im->vertices || !im->from || !im->to)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    if (im->num_vertices)
+        WEIR__TRY(WEIR__CU(context, GraphGetNodes, im->native, im->from, &im->num_vertices));
+    for (size_t i = 0; i < im->num_vertices; i++)
+        im->vertices[i] = (vertex){im->from[i], .is_raw = true};
+    qsort(im->vertices, im->num_vertices, sizeof(vertex), compare);
+    if (im->num_edges)
+        WEIR__TRY(WEIR__CU(context, GraphGetEdges, im->native, im->from, im->to, &im->num_edges));
+    return WEIR_OK;
+}
+
+static void link_runs(import *im) {
+    for (size_t i = 0; i < im->num_edges; i++) {
+        find(im, im->from[i])->num_out++;
+        find(im, im->to[i])->num_in++;
+    }
+    for (size_t i = 0; i < im->num_edges; i++) {
+        vertex *from = find(im, im->from[i]);
+        vertex *to = find(im, im->to[i]);
+        if (from->is_raw && to->is_raw && from->num_out == 1 && to->num_in == 1) {
+            from->next = to;
+            to->has_previous = true;
+        }
+    }
+}
+
+static weir_status keep_only(const import *im, CUgraph clone, const weir_node *node) {
+    weir_context *context = im->graph->handle.context;
+    for (size_t i = 0; i < im->num_vertices; i++) {
+        CUgraphNode copy;
+        if (im->vertices[i].node == node)
+            continue;
+        WEIR__TRY(WEIR__CU(context, GraphNodeFindInClone, &copy, im->vertices[i].native, clone));
+        WEIR__TRY(WEIR__CU(context, GraphDestroyNode, copy));
+    }
+    return WEIR_OK;
+}
+
+/* A pruned clone carries every kind of node, attribute and user object, known to weir or not. */
+static weir_status add_run(import *im, vertex *first) {
+    weir_context *context = im->graph->handle.context;
+    CUgraph clone;
+    CUresult result = context->cu->GraphClone(&clone, im->native);
+    if (result == CUDA_ERROR_NOT_SUPPORTED)
+        return weir__fail(WEIR_ERR_UNSUPPORTED,
+                          "raw calls recorded an allocation or a conditional, which the driver "
+                          "cannot copy; begin such a capture with the raw driver");
+    WEIR__TRY(weir__check_result(context, result, "GraphClone"));
+    WEIR_AUTO weir__work *work = NULL;
+    weir_node *node;
+    WEIR__TRY(weir__work_of_native(context, clone, &work));
+    WEIR__TRY(weir__graph_add(im->graph, work, &node));
+    for (vertex *v = first; v; v = v->next)
+        v->node = node;
+    return keep_only(im, clone, node);
+}
+
+static weir_status import_all(import *im, const weir__stand_in *stand_ins, size_t num_stand_ins) {
+    WEIR__TRY(read_graph(im));
+    for (size_t i = 0; i < num_stand_ins; i++) {
+        vertex *v = find(im, stand_ins[i].native);
+        if (!v)
+            return weir__fail(WEIR_ERR_CAPTURE, "raw calls removed a node from the capture");
+        v->node = stand_ins[i].node;
+        v->is_raw = false;
+    }
+    link_runs(im);
+    for (size_t i = 0; i < im->num_vertices; i++)
+        if (im->vertices[i].is_raw && !im->vertices[i].has_previous)
+            WEIR__TRY(add_run(im, &im->vertices[i]));
+    for (size_t i = 0; i < im->num_edges; i++) {
+        weir_node *from = find(im, im->from[i])->node;
+        weir_node *to = find(im, im->to[i])->node;
+        if (from != to)
+            WEIR__TRY(weir__node_add_dep(to, from));
+    }
+    return WEIR_OK;
+}
+
+weir_status weir__graph_import(weir_graph *graph, CUgraph native, const weir__stand_in *stand_ins,
+                               size_t num_stand_ins) {
+import im = {graph, native };
+    weir_status status = import_all(&im, stand_ins, num_stand_ins);
+    weir__free(im.vertices);
+    weir__free(im.from);
+    weir__free(im.to);
+    return status;
+}

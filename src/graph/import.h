@@ -1,0 +1,20 @@
+/* Reads the driver's side of a finished capture into a weir graph. */
+#ifndef WEIR_GRAPH_IMPORT_H
+#define WEIR_GRAPH_IMPORT_H
+
+#include "graph/graph.h"
+
+/* A driver node that held the place of a weir node, so that the driver kept track of its edges. */
+typedef struct weir__stand_in {
+    CUgraphNode native;
+    weir_node *node;
+} weir__stand_in;
+
+/*
+ * Gives the nodes of `graph` the edges that their stand-ins have in `native`, and adds a node for
+ * each unbranched run of other driver nodes. Inside a scope.
+ */
+weir_status weir__graph_import(weir_graph *graph, CUgraph native, const weir__stand_in *stand_ins,
+                               size_t num_stand_ins);
+
+#endif

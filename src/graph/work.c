@@ -1,0 +1,87 @@
+#include "graph/work.h"
+
+#include <string.h>
+
+typedef struct saved_work {
+    weir__work work;
+    _Alignas(16) char bytes[]; /* The parameters, then the uses. */
+} saved_work;
+
+static void finalize_work(void *handle) {
+    const weir__op *op = &((weir__work *)handle)->op;
+    for (size_t i = 0; i < op->num_uses; i++)
+        weir_release(op->uses[i]);
+}
+
+weir_status weir__work_save(weir_context *context, const weir__op *op, weir__work **out) {
+    static const weir__class work_class = {WEIR__INTERNAL, finalize_work};
+    size_t uses_offset = weir__round_up(op->params_size, sizeof(void *));
+    size_t size = sizeof(saved_work) + uses_offset + op->num_uses * sizeof(void *);
+    saved_work *saved = weir__handle_new(context, &work_class, size, op->label);
+    if (!saved)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    void **uses = (void *)(saved->bytes + uses_offset);
+    for (size_t i = 0; i < op->num_uses; i++)
+        uses[i] = weir_retain(op->uses[i]);
+    if (op->params_size)
+        memcpy(saved->bytes, op->params, op->params_size);
+    saved->work.op = *op;
+    saved->work.op.label = saved->work.handle.label;
+    saved->work.op.uses = uses;
+    saved->work.op.params = saved->bytes;
+    saved->work.op.recorded = NULL;
+    *out = &saved->work;
+    return WEIR_OK;
+}
+
+weir_status weir__get_frontier(weir_context *context, CUstream stream, weir__frontier *out) {
+    CUstreamCaptureStatus capture;
+    WEIR__TRY(WEIR__CU(context, StreamGetCaptureInfo, stream, &capture, NULL, &out->graph,
+                       &out->nodes, &out->count));
+    if (capture != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        return weir__fail(WEIR_ERR_CAPTURE, "the stream's capture was invalidated; end it");
+    return WEIR_OK;
+}
+
+weir_status weir__set_frontier(weir__site *site, CUgraphNode *nodes, size_t count) {
+    return WEIR__CU(site->context, StreamUpdateCaptureDependencies, site->stream, nodes, count,
+                    CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+}
+
+typedef struct native_graph {
+    weir__handle handle;
+    pthread_mutex_t lock; /* The driver has none, even for reading a graph. */
+    CUgraph native;
+} native_graph;
+
+static void dispose_native(void *handle) {
+    native_graph *graph = handle;
+    graph->handle.context->cu->GraphDestroy(graph->native);
+}
+
+static weir_status emit_native(const weir__op *op, weir__site *site) {
+    native_graph *child = op->uses[0];
+    weir__frontier frontier;
+    CUgraphNode node;
+    WEIR__TRY(weir__get_frontier(site->context, site->stream, &frontier));
+    pthread_mutex_lock(&child->lock);
+    weir_status status = WEIR__CU(site->context, GraphAddChildGraphNode, &node, frontier.graph,
+                                  frontier.nodes, frontier.count, child->native);
+    pthread_mutex_unlock(&child->lock);
+    WEIR__TRY(status);
+    return weir__set_frontier(site, &node, 1);
+}
+
+weir_status weir__work_of_native(weir_context *context, CUgraph native, weir__work **out) {
+    static const weir__class native_class = {WEIR__INTERNAL, NULL, dispose_native};
+    static const weir__op_class native_op_class = {"raw calls", emit_native};
+    WEIR_AUTO native_graph *graph = weir__handle_new(context, &native_class, sizeof *graph, NULL);
+    if (!graph) {
+        context->cu->GraphDestroy(native);
+        return WEIR_ERR_OUT_OF_MEMORY;
+    }
+    weir__mutex_init(&graph->lock);
+    graph->native = native;
+    void *uses[] = {graph};
+    return weir__work_save(context, &(weir__op){&native_op_class, NULL, uses, 1}, out);
+}

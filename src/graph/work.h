@@ -1,0 +1,27 @@
+/* Work: an operation that has been saved, and retains what it uses. It never changes. */
+#ifndef WEIR_GRAPH_WORK_H
+#define WEIR_GRAPH_WORK_H
+
+#include "core/op.h"
+
+/* An internal handle. Its operation's label is never NULL. */
+typedef struct weir__work {
+    weir__handle handle;
+    weir__op op;
+} weir__work;
+
+weir_status weir__work_save(weir_context *context, const weir__op *op, weir__work **out);
+
+/* Work that runs a graph of raw calls. It takes `native` over, also on failure. */
+weir_status weir__work_of_native(weir_context *context, CUgraph native, weir__work **out);
+
+/* For `emit` under capture: what the next node would depend on. Valid until the next call. */
+typedef struct weir__frontier {
+    CUgraph graph;
+    const CUgraphNode *nodes;
+    size_t count;
+} weir__frontier;
+weir_status weir__get_frontier(weir_context *context, CUstream stream, weir__frontier *out);
+weir_status weir__set_frontier(weir__site *site, CUgraphNode *nodes, size_t count);
+
+#endif

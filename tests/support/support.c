@@ -1,0 +1,187 @@
+#include "support/support.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/context.h"
+#include "test_kernels.h"
+
+enum { MAX_HOLDS = 128, MAX_KERNELS = 16 };
+
+#define PATIENCE_NS (20000 * WEIR__MS)
+
+struct test_hold {
+    pthread_mutex_t lock;
+    pthread_cond_t opened;
+    bool is_open;
+    atomic_bool is_reached;
+    bool has_expired;
+};
+
+test_fixture t;
+
+static weir_context *anchor;
+static test_hold holds[MAX_HOLDS];
+static size_t num_holds;
+static weir_module *module;
+static weir_kernel *kernels[MAX_KERNELS];
+static bool is_entered;
+
+/* Starting a GPU's primary context takes long, so a raw reference keeps it up between tests. */
+bool test_begin(int argc, char **argv) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    if (weir_context_create(NULL, &anchor) != WEIR_OK) {
+        printf("skipped: %s\n", weir_last_error());
+        return false;
+    }
+    CUcontext native;
+    if (!anchor->info.is_cpu)
+        anchor->cu->DevicePrimaryCtxRetain(&native, anchor->device);
+    weir_clear(&anchor);
+    weir_wait_for_teardown();
+    return true;
+}
+
+static void open_fixture(const weir_context_options *options) {
+    OK(weir_context_create(options, &t.context));
+    OK(weir_stream_create(t.context, WEIR_STREAM_OPTIONS(.label = "main"), &t.stream));
+    OK(weir_module_create(t.context, WEIR_MODULE_OPTIONS(.kernels = &test_kernels), &module));
+    t.cu = t.context->cu;
+    t.is_gpu = !t.context->info.is_cpu;
+}
+
+/* Gives the number of handles that the test leaked. */
+static uint64_t close_fixture(void) {
+    for (size_t i = 0; i < num_holds; i++)
+        test_open(&holds[i]);
+    if (is_entered)
+        test_raw_leave();
+    for (size_t i = 0; i < MAX_KERNELS; i++)
+        weir_clear(&kernels[i]);
+    weir_clear(&module);
+    weir_clear(&t.stream);
+    if (!t.context)
+        return 0;
+    (void)weir_context_sync(t.context);
+    /* The driver lets go of a raw graph's references in its own time, and one is the context. */
+    uint64_t deadline = test_deadline();
+    while (t.context->handle.references > 1 && !test_is_past(deadline))
+        test_nap();
+    uint64_t leaked = t.context->handle.references - 1;
+    weir_clear(&t.context);
+    weir_wait_for_teardown();
+    return leaked;
+}
+
+int test_setup(void **state) {
+    (void)state;
+    num_holds = 0;
+    open_fixture(NULL);
+    return 0;
+}
+
+int test_teardown(void **state) {
+    (void)state;
+    static bool has_leaked;
+    uint64_t leaked = close_fixture();
+    bool has_expired = false;
+    for (size_t i = 0; i < num_holds; i++)
+        has_expired |= holds[i].has_expired;
+    if (has_expired)
+        print_error("a hold gave up: some call waited for the stream\n");
+    if (leaked)
+        print_error("%llu handles leaked\n", (unsigned long long)leaked);
+    /* This succeeds only when no block is in use. One leak would fail every later test. */
+    bool is_leaking = !has_leaked && weir_set_allocator(NULL, NULL) != WEIR_OK;
+    if (is_leaking)
+        print_error("%s\n", weir_last_error());
+    has_leaked |= is_leaking;
+    return leaked || is_leaking || has_expired ? -1 : 0;
+}
+
+void test_use_context(const weir_context_options *options) {
+    assert_int_equal(close_fixture(), 0);
+    open_fixture(options);
+}
+
+void test_expect(weir_status got, weir_status want, const char *const *words, const char *file,
+                 int line) {
+    bool is_right = got == want;
+    for (const char *const *word = words; is_right && *word; word++)
+        is_right = strstr(weir_last_error(), *word) != NULL;
+    if (is_right)
+        return;
+    print_error("expected %s", weir_status_name(want));
+    for (; *words; words++)
+        print_error(" \"%s\"", *words);
+    print_error(", but got %s: %s\n", weir_status_name(got), got ? weir_last_error() : "");
+    _fail(file, line);
+}
+
+uint64_t test_deadline(void) {
+    return weir__now() + PATIENCE_NS;
+}
+
+bool test_is_past(uint64_t deadline) {
+    return weir__now() > deadline;
+}
+
+void test_nap(void) {
+    weir__sleep(200 * WEIR__US);
+}
+
+static void wait_until_open(void *data) {
+    test_hold *hold = data;
+    uint64_t deadline = test_deadline();
+    pthread_mutex_lock(&hold->lock);
+    hold->is_reached = true;
+    while (!hold->is_open && !test_is_past(deadline))
+        weir__cond_wait_until(&hold->opened, &hold->lock, deadline);
+    hold->has_expired |= !hold->is_open;
+    pthread_mutex_unlock(&hold->lock);
+}
+
+test_hold *test_hold_stream(weir_stream *stream) {
+    assert_true(num_holds < MAX_HOLDS);
+    test_hold *hold = &holds[num_holds++];
+    *hold = (test_hold){0};
+    weir__mutex_init(&hold->lock);
+    weir__cond_init(&hold->opened);
+    OK(weir_host_launch(stream, wait_until_open, hold, 0));
+    return hold;
+}
+
+bool test_is_reached(test_hold *hold) {
+    return hold->is_reached;
+}
+
+void test_open(test_hold *hold) {
+    pthread_mutex_lock(&hold->lock);
+    hold->is_open = true;
+    pthread_cond_broadcast(&hold->opened);
+    pthread_mutex_unlock(&hold->lock);
+}
+
+weir_kernel *test_kernel(const char *name) {
+    size_t i = 0;
+    while (kernels[i] && strcmp(weir_get_label(kernels[i]), name) != 0)
+        assert_true(++i < MAX_KERNELS);
+    if (!kernels[i])
+        OK(weir_module_get_kernel(module, name, &kernels[i]));
+    return kernels[i];
+}
+
+void test_raw_enter(void) {
+    CU_OK(t.cu->CtxPushCurrent(t.context->native));
+    is_entered = true;
+}
+
+void test_raw_leave(void) {
+    CUcontext popped;
+    is_entered = false;
+    t.cu->CtxPopCurrent(&popped);
+}
