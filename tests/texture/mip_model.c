@@ -25,13 +25,13 @@ static double half_value(uint32_t bits) {
     return bits & 0x8000 ? -size : size;
 }
 
-static uint32_t nearest_half(long double value) {
-    const long double size = fabsl(value);
+static uint32_t nearest_half(double value) {
+    const double size = fabs(value);
     uint32_t below = 0;
     for (uint32_t bit = 0x4000; bit; bit /= 2)
         if (half_value(below | bit) <= size)
             below |= bit;
-    const long double middle = (half_value(below) + half_value(below + 1)) / 2;
+    const double middle = (half_value(below) + half_value(below + 1)) / 2;
     const bool is_up = size > middle || (size == middle && below % 2);
     return (below + is_up) | (value < 0 ? 0x8000 : 0);
 }
@@ -50,7 +50,7 @@ static double value_of(weir_format format, uint32_t bits) {
     }
 }
 
-static uint32_t float_bits(weir_format format, long double value) {
+static uint32_t float_bits(weir_format format, double value) {
     const float single = (float)value;
     uint32_t bits;
     memcpy(&bits, &single, sizeof bits);
@@ -59,13 +59,13 @@ static uint32_t float_bits(weir_format format, long double value) {
 
 typedef struct mean {
     wide sum, total;
-    long double float_sum, float_total;
+    double float_sum, float_total;
 } mean;
 
 static void add(mean *m, weir_format format, int64_t area, double alpha, double value) {
     if (is_float(format)) {
-        m->float_sum += (long double)area * alpha * value;
-        m->float_total += (long double)area * alpha;
+        m->float_sum = fma((double)area * alpha, value, m->float_sum);
+        m->float_total = fma((double)area, alpha, m->float_total);
     } else {
         m->sum += (wide)area * (int64_t)alpha * (int64_t)value;
         m->total += (wide)area * (int64_t)alpha;
@@ -82,11 +82,11 @@ static uint32_t bits_of(const mean *m, weir_format format) {
     return (uint32_t)(top / bottom - (top % bottom < 0));
 }
 
-/* Laid over one length, how much texel `i` of `m` shares with texel `j` of `n`. */
+/* Laid over one length, how much texel `i` of `m` shares with texel `j` of `n`, in lowest terms. */
 static int64_t overlap(int64_t i, int64_t m, int64_t j, int64_t n) {
     const int64_t start = i * n > j * m ? i * n : j * m;
     const int64_t end = (i + 1) * n < (j + 1) * m ? (i + 1) * n : (j + 1) * m;
-    return end > start ? end - start : 0;
+    return (end - start) / (n % m ? 1 : m);
 }
 
 typedef struct step {
@@ -145,10 +145,8 @@ uint8_t *model_random_image(const weir_array_options *options, uint64_t seed) {
     const weir_format format = options->format;
     const size_t size = level_bytes(options, 0), count = size / channel_bytes(format);
     uint8_t *texels = random_bytes(size, seed);
-    /* Floats of few bits and like size, so that the order of a sum does not show in its mean. */
     for (size_t i = 0; is_float(format) && i < count; i++)
-        store_bits(format, texels, i,
-                   float_bits(format, ((long double)(test_random(&seed) % 2048) - 255.5L) / 64));
+        store_bits(format, texels, i, float_bits(format, test_random(&seed) * 0x1p-27 - 4));
     for (size_t i = 0; options->num_channels == 4 && i < count / 4; i++) {
         const size_t stripe = i % options->width / 6 % 4;
         if (stripe < 2)
