@@ -12,6 +12,9 @@ status=0
 # check HEADER COMPILER...
 check() {
     printf '#include <weir/%s>\n' "$1" "$1" >"$work/unit"
+    # clang looks for padding only in structs that are used.
+    sed -nE 's/^(typedef )?struct (\w+) \{.*/enum { size_of_\2 = sizeof(struct \2) };/p' "$1" \
+        >>"$work/unit"
     "${@:2}" "$work/unit" || { echo "weir/$1 fails under: ${*:2}" && status=1; }
 }
 
