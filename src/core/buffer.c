@@ -62,7 +62,7 @@ static weir_status allocate_pooled(weir_buffer *buffer) {
                        context->service));
     buffer->handle.device_id = address;
     context->device_bytes += buffer->size;
-    uint64_t live = context->pool_bytes += buffer->size;
+    uint64_t live = atomic_fetch_add(&context->pool_bytes, buffer->size) + buffer->size;
     if (live > context->pool_peak_bytes)
         context->pool_peak_bytes = live;
     return WEIR_OK;
