@@ -55,7 +55,7 @@
 #endif
 
 /** Releases a handle variable at the end of its scope: `WEIR_AUTO weir_array *a = NULL;`. */
-#define WEIR_AUTO __attribute__((cleanup(weir_clear)))
+#define WEIR_AUTO __attribute__((cleanup(weir_clear), unused))
 
 typedef struct weir_context weir_context;       /**< A device and all that weir keeps for it. */
 typedef struct weir_stream weir_stream;         /**< An ordered queue of work. */
