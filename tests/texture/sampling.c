@@ -1,4 +1,6 @@
 /* What kernels see through textures and surfaces. */
+#include <weir/cuda.h>
+
 #include "texels.h"
 
 /* 16 x 16 floats that hold x + 100y. */
@@ -185,13 +187,20 @@ TEST(a_colour_written_with_the_helpers_samples_back) {
     assert_half_samples_back("paint_half4", WEIR_FORMAT_F16, WEIR_READ_ELEMENT, 0.5f);
 }
 
-/* Makes every handle, queues work on a level through a surface and a texture, and lets all go. */
-static void queue_with_passing_handles(weir_kernel *adder, weir_kernel *sampler, weir_buffer *in,
-                                       weir_buffer *out) {
-    static const uint32_t ones[4] = {1, 1, 1, 1};
-    WEIR_AUTO weir_mipmap *mipmap =
+static weir_mipmap *new_canvas(CUmipmappedArray *native) {
+    weir_mipmap *mipmap =
         new_mipmap(WEIR_ARRAY_OPTIONS(.width = 4, .height = 4, .format = WEIR_FORMAT_U32,
                                       .num_channels = 1, .is_surface_load_store = true));
+    OK(weir_mipmap_get_native(mipmap, native));
+    return mipmap;
+}
+
+/* Makes every handle, queues work on a level through a surface and a texture, and lets all go. */
+static CUmipmappedArray queue_with_passing_handles(weir_kernel *adder, weir_kernel *sampler,
+                                                   weir_buffer *in, weir_buffer *out) {
+    static const uint32_t ones[4] = {1, 1, 1, 1};
+    CUmipmappedArray native;
+    WEIR_AUTO weir_mipmap *mipmap = new_canvas(&native);
     WEIR_AUTO weir_array *level = new_level(mipmap, 1);
     WEIR_AUTO weir_surface *surface = new_surface(level);
     WEIR_AUTO weir_texture *texture = new_texture(WEIR_TEXTURE_OPTIONS(.array = level));
@@ -203,6 +212,7 @@ static void queue_with_passing_handles(weir_kernel *adder, weir_kernel *sampler,
     OK(weir_launch(t.stream, sampler, NULL,
                    WEIR_ARGS(weir_arg_texture(texture), weir_arg_u32(FETCH_2D_BITS),
                              weir_arg_buffer(in), weir_arg_buffer(out))));
+    return native;
 }
 
 TEST(work_keeps_its_textures_and_surfaces_in_every_mode) {
@@ -213,11 +223,11 @@ TEST(work_keeps_its_textures_and_surfaces_in_every_mode) {
         WEIR_AUTO weir_buffer *out = test_buffer_of(&(fetched){.u = {0}}, sizeof(fetched));
         test_work_begin(mode);
         test_hold *hold = test_hold_stream(t.stream);
-        const uint64_t cached = test_stats().cached_bytes;
-        queue_with_passing_handles(adder, sampler, in, out);
-        assert_true(test_stats().cached_bytes <= cached);
+        CUmipmappedArray next, busy = queue_with_passing_handles(adder, sampler, in, out);
+        WEIR_AUTO weir_mipmap *other = new_canvas(&next);
         test_open(hold);
         test_work_end(mode);
+        assert_ptr_not_equal(next, busy);
         assert_int_equal(test_read_u32(out), 102);
     }
 }
