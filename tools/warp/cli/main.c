@@ -7,11 +7,8 @@
 #include "report.h"
 
 static bool warp_all(const options *o, feed *source) {
-    /* The slots keep what is worth reusing, so weir's own cache can be small. */
-    const weir_context_options *settings =
-        WEIR_CONTEXT_OPTIONS(.device = o->device, .cache_limit_bytes = 128 << 20);
     WEIR_AUTO weir_context *context = NULL;
-    if (weir_context_create(settings, &context) != WEIR_OK)
+    if (weir_context_create(WEIR_CONTEXT_OPTIONS(.device = o->device), &context) != WEIR_OK)
         return o->device ? report("--device '%s': %s", o->device, weir_last_error())
                          : report("%s", weir_last_error());
     return pipeline_run(context, &o->request, source);

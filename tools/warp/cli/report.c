@@ -3,12 +3,20 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool is_progress_shown; /* Guarded by stderr's lock. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards stderr and the flag. */
+static bool is_progress_shown;
+
+static void erase_progress(void) {
+    if (is_progress_shown)
+        (void)fputs("\r\033[K", stderr);
+    is_progress_shown = false;
+}
 
 bool report(const char *format, ...) {
     char line[3 * PATH_MAX];
@@ -19,10 +27,10 @@ bool report(const char *format, ...) {
     for (char *at = line; *at; at++)
         if (iscntrl((unsigned char)*at))
             *at = '?';
-    flockfile(stderr);
-    report_clear_progress();
+    pthread_mutex_lock(&lock);
+    erase_progress();
     (void)fprintf(stderr, "weir-warp: %s\n", line);
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
     return false;
 }
 
@@ -34,19 +42,17 @@ bool report_errno(const char *name) {
 void report_progress(size_t done, size_t total) {
     if (!isatty(STDERR_FILENO))
         return;
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     if (total)
         (void)fprintf(stderr, "\r%zu of %zu images", done, total);
     else
         (void)fprintf(stderr, "\r%zu frames", done);
     is_progress_shown = true;
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 void report_clear_progress(void) {
-    flockfile(stderr);
-    if (is_progress_shown)
-        (void)fputs("\r\033[K", stderr);
-    is_progress_shown = false;
-    funlockfile(stderr);
+    pthread_mutex_lock(&lock);
+    erase_progress();
+    pthread_mutex_unlock(&lock);
 }
