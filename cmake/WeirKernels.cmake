@@ -36,7 +36,8 @@ function(weir_add_kernels target name source)
     set(definitions "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>,EXCLUDE,^_GNU_SOURCE$>")
     add_custom_command(
         OUTPUT "${fatbin}"
-        COMMAND "${WEIR_NVCC}" -x cu -fatbin -O3 -lineinfo ${codes} ${arg_OPTIONS}
+        COMMAND "${WEIR_NVCC}" -x cu -fatbin -O3 -lineinfo -Xfatbin=-compress-all
+                ${codes} ${arg_OPTIONS}
                 "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>"
                 "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
                 -MD -MF "${fatbin}.d" -o "${fatbin}" "${source}"

@@ -2,7 +2,8 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(weir_test_support STATIC ${support})
-target_include_directories(weir_test_support PUBLIC .)
+target_include_directories(weir_test_support PUBLIC .
+                           "${CMAKE_CURRENT_BINARY_DIR}/weir_test_support.kernels")
 target_link_libraries(weir_test_support PUBLIC weir_internal PkgConfig::cmocka m)
 weir_add_kernels(weir_test_support test_kernels support/kernels.cu)
 

@@ -53,7 +53,12 @@ typedef struct weir_notify_options {
 /** Makes a `weir_notify_options *` from designated initializers. */
 #define WEIR_NOTIFY_OPTIONS(...) WEIR_OPTIONS(weir_notify_options, __VA_ARGS__)
 
-/** Creates a loop that the program drives: poll weir_loop_get_fd(), then weir_loop_dispatch(). */
+/**
+ * Creates a loop that the program drives: poll weir_loop_get_fd(), then weir_loop_dispatch().
+ *
+ * Nothing can dispatch it after its last release. Notifications that have not run by then never do,
+ * and its steps fail with ::WEIR_ERR_CANCELLED. To lose none, dispatch until nothing is pending.
+ */
 WEIR_API weir_status weir_loop_create_pollable(weir_context *context,
                                                const weir_loop_options *options, weir_loop **out);
 

@@ -3,16 +3,19 @@
 #include "core/process.h"
 #include "core/queue.h"
 
-/* Keeps a loop turning for the steps of one run. */
+/* Keeps a loop turning for the steps of one run, and shows who would wait for them. */
 typedef struct pin {
     weir__handle handle;
     weir__mailbox *mailbox;
     const weir__run *run;
+    weir__parcel *run_memory;
     uint32_t last_step;
 } pin;
 
 static void finalize_pin(void *handle) {
-    weir__mailbox_unpin(((pin *)handle)->mailbox);
+    pin *self = handle;
+    weir_release(self->run_memory);
+    weir__mailbox_unpin(self->mailbox);
 }
 
 static const weir__class pin_class = {WEIR__INTERNAL, finalize_pin};
@@ -107,6 +110,7 @@ static weir_status pin_loops(weir__batch *batch, const weir__run *run) {
                 return WEIR_ERR_OUT_OF_MEMORY;
             last->mailbox = mailbox;
             last->run = run;
+            last->run_memory = weir_retain(WEIR__OUTER(run, weir__parcel, bytes));
             weir__mailbox_pin(mailbox);
             WEIR__TRY(weir__hoard_adopt(&batch->pins, last));
         }
@@ -188,13 +192,31 @@ bool weir__queue_retire(weir__queue *queue) {
     return passed.first != NULL;
 }
 
+static bool is_ahead(const pin *p) {
+    return p->run->num_done <= p->last_step;
+}
+
+weir_status weir__batch_follow(weir__batch *batch, weir__queue *queue, uint64_t entries) {
+    weir_status status = WEIR_OK;
+    weir__lane_lock(queue->lane);
+    WEIR__EACH (earlier, &queue->lane->marks, weir__batch, mark.link) {
+        for (size_t i = 0; i < earlier->pins.count && earlier->end <= entries; i++) {
+            pin *p = earlier->pins.handles[i];
+            if (status == WEIR_OK && is_ahead(p) && !weir__hoard_has(&batch->pins, p))
+                status = weir__hoard_add(&batch->pins, p);
+        }
+    }
+    weir__lane_unlock(queue->lane);
+    return status;
+}
+
 bool weir__queue_needs_this_thread(weir__queue *queue, uint64_t entries) {
     bool is_needed = false;
     weir__lane_lock(queue->lane);
     WEIR__EACH (batch, &queue->lane->marks, weir__batch, mark.link) {
         for (size_t i = 0; i < batch->pins.count && batch->end <= entries; i++) {
             const pin *p = batch->pins.handles[i];
-            is_needed |= p->run->num_done <= p->last_step && weir__mailbox_is_here(p->mailbox);
+            is_needed |= is_ahead(p) && weir__mailbox_is_here(p->mailbox);
         }
     }
     weir__lane_unlock(queue->lane);

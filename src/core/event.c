@@ -2,6 +2,7 @@
 #include <weir/cuda.h>
 
 #include "base/options.h"
+#include "core/host_site.h"
 #include "core/stream.h"
 
 struct weir_event {
@@ -79,8 +80,21 @@ static weir_status emit_record(const weir__op *op, weir__site *site) {
                     site->is_capturing ? CU_EVENT_RECORD_EXTERNAL : CU_EVENT_RECORD_DEFAULT);
 }
 
+/* The queue of the latest record that ran, or NULL, and how many of its entries that follows. */
+static weir__queue *locate(weir_event *event, uint64_t *entries) {
+    pthread_mutex_lock(&event->lock);
+    weir__queue *queue = event->is_captured ? NULL : event->queue;
+    *entries = event->entries;
+    pthread_mutex_unlock(&event->lock);
+    return queue;
+}
+
 static weir_status emit_wait(const weir__op *op, weir__site *site) {
-    const weir_event *event = op->uses[0];
+    weir_event *event = op->uses[0];
+    uint64_t entries;
+    weir__queue *queue = site->is_capturing ? NULL : locate(event, &entries);
+    if (queue)
+        WEIR__TRY(weir__batch_follow(site->host->batch, queue, entries));
     return WEIR__CU(site->context, StreamWaitEvent, site->stream, event->native,
                     site->is_capturing ? CU_EVENT_WAIT_EXTERNAL : CU_EVENT_WAIT_DEFAULT);
 }
@@ -198,10 +212,8 @@ weir_status weir_event_query(weir_event *event, bool *is_done) {
 
 weir_status weir_event_sync(weir_event *event) {
     WEIR__BEGIN(event, WEIR__EVENT);
-    pthread_mutex_lock(&event->lock);
-    weir__queue *queue = event->is_captured ? NULL : event->queue;
-    uint64_t entries = event->entries;
-    pthread_mutex_unlock(&event->lock);
+    uint64_t entries;
+    weir__queue *queue = locate(event, &entries);
     if (queue && weir__queue_needs_this_thread(queue, entries))
         return weir__refuse_wait();
 

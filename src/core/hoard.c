@@ -18,6 +18,13 @@ weir_status weir__hoard_adopt(weir__hoard *hoard, void *handle) {
     return WEIR_OK;
 }
 
+bool weir__hoard_has(const weir__hoard *hoard, const void *handle) {
+    for (size_t i = 0; i < hoard->count; i++)
+        if (hoard->handles[i] == handle)
+            return true;
+    return false;
+}
+
 void *weir__hoard_alloc(weir__hoard *hoard, weir_context *context, size_t size) {
     weir__parcel *parcel = weir__parcel_new(context, NULL, NULL, size);
     return weir__hoard_adopt(hoard, parcel) == WEIR_OK ? parcel->bytes : NULL;

@@ -17,7 +17,9 @@ weir_status weir__hoard_add(weir__hoard *hoard, void *handle);
 /* Takes over the caller's reference to a new handle, also on failure. NULL is out of memory. */
 weir_status weir__hoard_adopt(weir__hoard *hoard, void *handle);
 
-/* Zeroed memory that lasts as long as the hoard's contents, or NULL. */
+bool weir__hoard_has(const weir__hoard *hoard, const void *handle);
+
+/* Zeroed memory, the `bytes` of a parcel, that lasts as long as the hoard's contents, or NULL. */
 void *weir__hoard_alloc(weir__hoard *hoard, weir_context *context, size_t size);
 
 /* Releases everything, oldest first. */

@@ -26,7 +26,7 @@ static weir_status enqueue_call(weir_stream *stream, weir_host_fn plain,
         return WEIR_ERR_OUT_OF_MEMORY;
     parcel->data = options->size ? parcel->bytes : (void *)options->data;
     parcel->destroy = options->destroy;
-    parcel->companion = weir_retain(options->loop);
+    parcel->companion = options->loop ? weir_retain(options->loop->hold) : NULL;
 
     uint64_t timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     weir__step step = {.kind = WEIR__STEP_CALL,

@@ -9,12 +9,20 @@ void weir__port_free(weir__port *port) {
     weir__free(port);
 }
 
+static void finalize_hold(void *handle) {
+    weir__port_hold *hold = handle;
+    if (hold->port)
+        weir__mailbox_close(&hold->port->mailbox);
+}
+
 static void finalize_loop(void *handle) {
     weir_loop *loop = handle;
     weir_context *context = loop->handle.context;
     weir__port *port = loop->port;
-    if (!port)
+    if (!port) {
+        weir_release(loop->hold);
         return;
+    }
     bool is_pollable = !port->mailbox.on_change;
     pthread_mutex_lock(&context->lock);
     weir__list_remove(&context->loops, &port->link);
@@ -22,12 +30,13 @@ static void finalize_loop(void *handle) {
     if (is_pollable)
         weir__list_push(&context->abandoned_loops, &port->link);
     pthread_mutex_unlock(&context->lock);
-    weir__mailbox_close(&port->mailbox);
+    weir_release(loop->hold);
     if (is_pollable)
         weir__keeper_call(context);
 }
 
 static const weir__class loop_class = {WEIR__LOOP, finalize_loop};
+static const weir__class hold_class = {WEIR__INTERNAL, finalize_hold};
 
 bool weir__loops_tend_abandoned(weir_context *context) {
     pthread_mutex_lock(&context->lock);
@@ -70,7 +79,8 @@ void weir__loops_announce_loss(weir_context *context) {
 
 static weir_status open_port(weir_loop *loop, const weir_loop_options *options,
                              const weir__loop_driver *driver, void *data) {
-    weir__port *port = weir__alloc(driver->size);
+    loop->hold = weir__handle_new(loop->handle.context, &hold_class, sizeof *loop->hold, NULL);
+    weir__port *port = loop->hold ? weir__alloc(driver->size) : NULL;
     if (!port)
         return WEIR_ERR_OUT_OF_MEMORY;
     weir_status status = weir__mailbox_init(&port->mailbox, driver->on_change);
@@ -86,7 +96,7 @@ static weir_status open_port(weir_loop *loop, const weir_loop_options *options,
     port->on_context_lost = options->on_context_lost;
     port->data = options->data;
     port->loss.deliver = deliver_loss;
-    loop->port = port;
+    loop->port = loop->hold->port = port;
 
     /* A loss is then either announced to this loop, or reported by this call. */
     weir_context *context = loop->handle.context;

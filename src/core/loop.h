@@ -16,9 +16,19 @@ typedef struct weir__port {
     char loss_text[128];
 } weir__port;
 
+/*
+ * An internal handle that keeps the port open. Work retains this and not the loop, so that weir
+ * hears when the program lets go of a loop that only the program can dispatch.
+ */
+typedef struct weir__port_hold {
+    weir__handle handle;
+    weir__port *port;
+} weir__port_hold;
+
 struct weir_loop {
     weir__handle handle;
     weir__port *port;
+    weir__port_hold *hold;
 };
 
 static inline weir__mailbox *weir__loop_mailbox(weir_loop *loop) {
@@ -32,7 +42,7 @@ typedef struct weir__loop_driver {
     void (*on_change)(weir__mailbox *mailbox);
 } weir__loop_driver;
 
-weir_status weir__loop_create(weir_context *context, const weir_loop_options *options,
+weir_status weir__loop_create(weir_context *context, const weir_loop_options *given,
                               const weir__loop_driver *driver, void *data, weir_loop **out);
 void weir__port_free(weir__port *port);
 

@@ -116,6 +116,9 @@ weir_status weir__batch_use(weir__batch *batch, void *handle);
 weir_status weir__batch_add_run(weir__batch *batch, weir__lane *lane, const weir__step *steps,
                                 uint32_t num_steps, weir__run **out);
 
+/* Notes that the batch waits for the first `entries` of `queue`, and so for their loop steps. */
+weir_status weir__batch_follow(weir__batch *batch, weir__queue *queue, uint64_t entries);
+
 /* Seals the open batch, if there is one. A waiter gets a batch in any case. */
 weir_status weir__queue_seal(weir__queue *queue, weir__waiter *waiter);
 

@@ -91,7 +91,7 @@ static weir_status check_span(weir_context *context, const weir_span *span, cons
         WEIR__TRY(weir__check_handle(context, span->buffer, WEIR__BUFFER, name));
     if (is_buffer && span->host)
         return weir__invalid("%s has both a buffer and host memory", name);
-    uint64_t room = is_buffer ? span->buffer->size : UINTPTR_MAX - (uintptr_t)span->host;
+    uint64_t room = span->buffer ? span->buffer->size : UINTPTR_MAX - (uintptr_t)span->host;
     if (span->flags & IS_OVERRUN || span->offset_bytes > room ||
         span->size > room - span->offset_bytes)
         return weir__invalid("%s, %" PRIu64 " bytes at offset %" PRIu64 ", reaches past its memory",

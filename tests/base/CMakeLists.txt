@@ -1,0 +1,1 @@
+weir_add_suite(base base.c CPU_ONLY)
