@@ -83,6 +83,7 @@ weir_status weir__queue_open_batch(weir__queue *queue) {
     batch->begin = queue->submitted;
     queue->open = batch;
     queue->was_idle = false;
+    queue->is_seal_due = false;
     if (!queue->is_busy)
         become_busy(queue);
     weir__keeper_call(queue->context);

@@ -138,12 +138,14 @@ void weir__context_close(weir_context *context) {
     weir__free_word_blocks(context);
     while (weir__cache_destroy_one(context, true))
         continue;
-    if (context->service) {
+    if (context->service)
         cu->StreamSynchronize(context->service);
-        cu->StreamDestroy(context->service);
-    }
-    if (context->pool)
+    if (context->pool) {
+        cu->MemPoolTrimTo(context->pool, 0);
         cu->MemPoolDestroy(context->pool);
+    }
+    if (context->service)
+        cu->StreamDestroy(context->service);
     if (context->builtin)
         cu->ModuleUnload(context->builtin);
     if (is_entered)

@@ -12,9 +12,16 @@ weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
     weir__queue *queue = stream->queue;
     access->stream = stream;
     access->queue = queue;
-    WEIR__TRY(weir__enter(context, &access->scope));
+    access->capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    WEIR__TRY(weir__enter_for_work(context, &access->scope));
     pthread_mutex_lock(&queue->lock);
+    if (!weir__queue_may_be_captured(queue))
+        return WEIR_OK;
     weir_status status = WEIR__CU(context, StreamIsCapturing, queue->native, &access->capture);
+    if (access->capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        weir__relax_scope(&access->scope);
+    else if (status == WEIR_OK)
+        queue->was_captured = false;
     if (status == WEIR_OK && access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE)
         status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &access->capture,
                           &access->capture_id, &access->graph, NULL, NULL);
@@ -61,8 +68,8 @@ static weir_status lend_ring(weir__queue *queue, const weir__op *op, weir__host_
         size_t least = op->staging_bytes / WEIR__MAX(WEIR_MAX_PENDING / 2 / op->num_entries, 1);
         least = WEIR__MAX(least, WEIR__SMALLEST_RING);
         weir_context *context = queue->context;
-        bool is_tight = context->staged_bytes + op->staging_bytes > context->staging_limit_bytes;
-        if (!queue->ring || queue->ring->size < least || !is_tight) {
+        if (!queue->ring || queue->ring->size < least ||
+            weir__staging_has_room(context, op->staging_bytes)) {
             weir__ring *ring;
             weir_clear(&queue->ring);
             WEIR__TRY(weir__ring_create(context, op->staging_bytes, least, &ring));
@@ -96,7 +103,7 @@ static weir_status run(weir__queue *queue, const weir__op *op) {
     batch->needs_marker = !host.is_host_ending;
 
     /* If this fails the operation still stands, and the keeper or the next wait tries again. */
-    if (queue->is_exposed || batch->pins.count ||
+    if (queue->is_exposed || batch->pins.count || queue->is_seal_due ||
         (queue->max_pending && submitted - batch->begin > queue->max_pending / 8))
         (void)weir__queue_seal(queue, NULL);
     return status;
@@ -157,6 +164,8 @@ static weir__recorder *find_capture(weir_context *context, cuuint64_t id) {
 }
 
 weir_status weir__submit(weir__access *access, const weir__op *op) {
+    if (op->staging_bytes)
+        weir__relax_scope(&access->scope);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE)
         return run(access->queue, op);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)

@@ -137,10 +137,10 @@ static report do_round(weir_context *context) {
     if (weir__enter_anyway(context, &scope) != WEIR_OK)
         return r;
     weir__tending queues = weir__queues_tend(context, false);
-    if (queues.is_any_busy)
+    if (queues.is_any_busy && !queues.has_advanced)
         watch_for_fault(context);
     bool has_abandoned = weir__loops_tend_abandoned(context);
-    r.has_changed = dispose_dead(context) || queues.has_changed;
+    r.has_changed = dispose_dead(context) || queues.has_changed || queues.has_advanced;
     r.is_urgent = do_quiet_work(context);
     r.is_unfinished = queues.is_any_busy || queues.is_any_left || has_abandoned;
     weir__leave(&scope);

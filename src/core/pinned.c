@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/queue.h"
+
 enum { LANES_PER_BLOCK = 128 };
 
 static const size_t ring_sizes[] = {64 * WEIR__KIB, 512 * WEIR__KIB, 4 * WEIR__MIB,
@@ -65,6 +67,10 @@ size_t weir__ring_size_for(uint64_t bytes) {
     return WEIR__LARGEST_RING;
 }
 
+bool weir__staging_has_room(const weir_context *context, size_t size) {
+    return context->staged_bytes + size <= context->staging_limit_bytes;
+}
+
 static bool try_charge(weir_context *context, size_t size) {
     uint64_t staged = context->staged_bytes;
     while (staged + size <= context->staging_limit_bytes)
@@ -78,6 +84,8 @@ weir_status weir__ring_create(weir_context *context, size_t size, size_t least, 
     weir__ring *ring = weir__handle_new(context, &ring_class, sizeof *ring, NULL);
     if (!ring)
         return WEIR_ERR_OUT_OF_MEMORY;
+    if (!weir__staging_has_room(context, size))
+        weir__queues_shed_rings(context);
     while (!try_charge(context, size)) {
         if (size / 2 < least) {
             weir_release(ring);

@@ -27,6 +27,8 @@ typedef struct weir__ring {
 /* The size of ring that serves a copy of so many bytes at full speed. */
 size_t weir__ring_size_for(uint64_t bytes);
 
+bool weir__staging_has_room(const weir_context *context, size_t size);
+
 /* Makes a ring of `size` bytes, or a smaller one down to `least` when the limit is near. */
 weir_status weir__ring_create(weir_context *context, size_t size, size_t least, weir__ring **out);
 

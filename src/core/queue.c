@@ -70,7 +70,7 @@ static void go_idle(weir__queue *queue) {
 /* With the queue locked: frees a left queue on which nothing remains. */
 static void recycle(weir__queue *queue) {
     const weir__driver *cu = queue->context->cu;
-    if ((queue->was_captured || queue->is_exposed || queue->is_stuck) && !queue->context->fault) {
+    if (weir__queue_may_be_captured(queue) && !queue->context->fault) {
         CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
         cu->StreamIsCapturing(queue->native, &capture);
         if (capture != CU_STREAM_CAPTURE_STATUS_NONE && queue->is_stuck) {
@@ -133,6 +133,16 @@ CUresult weir__queue_end_capture(weir__queue *queue, CUgraph *out) {
     return result;
 }
 
+void weir__queues_shed_rings(weir_context *context) {
+    WEIR__EACH_QUEUE (queue, context) {
+        if (!queue->is_busy || weir__queue_count_pending(queue) ||
+            pthread_mutex_trylock(&queue->lock) != 0)
+            continue;
+        weir_clear(&queue->ring);
+        pthread_mutex_unlock(&queue->lock);
+    }
+}
+
 void weir__queue_leave(weir__queue *queue) {
     queue->state = WEIR__QUEUE_LEFT;
     weir__keeper_call(queue->context);
@@ -164,12 +174,19 @@ weir__tending weir__queues_tend(weir_context *context, bool is_trimming) {
         if (!queue->is_busy && queue->state != WEIR__QUEUE_LEFT)
             continue;
         weir__lane_poll(queue->lane, weir__now());
-        tending.has_changed |= weir__queue_retire(queue);
-        /* Its holder may be waiting in the driver, and the watchdog must not wait with it. */
-        if (pthread_mutex_trylock(&queue->lock) == 0) {
+        tending.has_advanced |= weir__queue_retire(queue);
+        uint64_t submitted = queue->submitted;
+        bool is_being_fed = submitted != queue->seen_submitted && !is_trimming;
+        queue->seen_submitted = submitted;
+        /*
+         * A thread that is feeding the queue seals it more cheaply than it waits for this one to.
+         * And a holder of the lock may be waiting in the driver, which the watchdog must not.
+         */
+        if (!is_being_fed && pthread_mutex_trylock(&queue->lock) == 0) {
             tending.has_changed |= tend(queue, is_trimming);
             pthread_mutex_unlock(&queue->lock);
         } else {
+            queue->is_seal_due = true;
             tending.has_changed = true;
         }
         tending.is_any_busy |= queue->is_busy;

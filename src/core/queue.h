@@ -4,9 +4,10 @@
  *
  * Work is tracked in batches. The open batch gathers what operations retain. Sealing it enqueues a
  * marker, and once the device has passed that, the batch is retired and its handles are released.
- * A marker is a driver call, so a launch does not pay for one: the keeper seals about once a
- * millisecond, and waits seal at once. Only a stream that other code can capture at any moment has
- * to be sealed by each operation, as the keeper's marker could land in that capture.
+ * A marker is a driver call, so a launch does not pay for one: a batch is sealed about once
+ * a millisecond, by the keeper or at its request, and waits seal at once. Only a stream that other
+ * code can capture at any moment has to be sealed by each operation, as the keeper's marker could
+ * land in that capture.
  */
 #ifndef WEIR_CORE_QUEUE_H
 #define WEIR_CORE_QUEUE_H
@@ -74,6 +75,9 @@ struct weir__queue {
     weir__list room_waiters;
     weir__failure failure;
 
+    uint64_t seen_submitted; /* By the keeper, at its last round. */
+    atomic_bool is_seal_due;
+
     pthread_mutex_t retire_lock; /* So that a wait ends only after its owner callbacks. */
     atomic_uint num_unretired;
 };
@@ -81,12 +85,17 @@ struct weir__queue {
 #define WEIR__EACH_QUEUE(queue, context)                                                           \
     for (weir__queue *queue = (context)->queues; queue; queue = queue->next)
 
+/* With the queue locked. If not, there is no need to ask the driver. */
+static inline bool weir__queue_may_be_captured(const weir__queue *queue) {
+    return queue->is_exposed || queue->was_captured || queue->is_stuck;
+}
+
 static inline uint64_t weir__queue_count_pending(const weir__queue *queue) {
     uint64_t completed = queue->completed;
     return queue->submitted - completed;
 }
 
-/* queue.c: the context's stock of queues. All but the last two need a scope. */
+/* queue.c: the context's stock of queues. All but the last three need a scope. */
 
 weir_status weir__queues_stock(weir_context *context, uint32_t count);
 weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__queue **out);
@@ -97,12 +106,16 @@ void weir__queues_destroy(weir_context *context);
 
 typedef struct weir__tending {
     bool has_changed;
+    bool has_advanced; /* The device has passed a marker, so it had not faulted by then. */
     bool is_any_busy;
     bool is_any_left;
 } weir__tending;
 
 /* The keeper's round. An idle queue stays busy for one more round, unless `is_trimming`. */
 weir__tending weir__queues_tend(weir_context *context, bool is_trimming);
+
+/* Takes the rings of streams that have no work. The caller may hold a queue's lock. */
+void weir__queues_shed_rings(weir_context *context);
 
 bool weir__queues_are_short(weir_context *context);
 void weir__queue_leave(weir__queue *queue);

@@ -22,22 +22,39 @@ weir_status weir__check_caller(void) {
     return WEIR_OK;
 }
 
-weir_status weir__enter_anyway(weir_context *context, weir__scope *scope) {
+static weir_status make_current(weir_context *context, weir__scope *scope) {
     *scope = (weir__scope){context, CU_STREAM_CAPTURE_MODE_RELAXED};
-    WEIR__TRY(WEIR__CU(context, CtxPushCurrent, context->native));
-    context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    return WEIR__CU(context, CtxPushCurrent, context->native);
+}
+
+void weir__relax_scope(weir__scope *scope) {
+    if (!scope->is_relaxed)
+        scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    scope->is_relaxed = true;
+}
+
+weir_status weir__enter_anyway(weir_context *context, weir__scope *scope) {
+    WEIR__TRY(make_current(context, scope));
+    weir__relax_scope(scope);
     return WEIR_OK;
 }
 
-weir_status weir__enter(weir_context *context, weir__scope *scope) {
+weir_status weir__enter_for_work(weir_context *context, weir__scope *scope) {
     WEIR__TRY(weir__check_caller());
     WEIR__TRY(weir__check_alive(context));
-    return weir__enter_anyway(context, scope);
+    return make_current(context, scope);
+}
+
+weir_status weir__enter(weir_context *context, weir__scope *scope) {
+    WEIR__TRY(weir__enter_for_work(context, scope));
+    weir__relax_scope(scope);
+    return WEIR_OK;
 }
 
 void weir__leave(weir__scope *scope) {
     CUcontext popped;
-    scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    if (scope->is_relaxed)
+        scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
     scope->context->cu->CtxPopCurrent(&popped);
 }
 

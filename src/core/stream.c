@@ -4,6 +4,8 @@
 
 #include "base/options.h"
 
+#define ASKING_NS (30 * WEIR__US)
+
 static void finalize_stream(void *handle) {
     weir_stream *stream = handle;
     if (stream->own_capture)
@@ -73,6 +75,23 @@ static void wake(weir__waiter *waiter, const weir__failure *failure) {
     pthread_cond_broadcast(&self->lane->changed);
 }
 
+/*
+ * A marker is one more submission to the device, which would double the cost of waiting for a short
+ * kernel or copy. So a sync first asks the driver for a while, unless it has steps to help with.
+ */
+static void try_without_marker(weir__queue *queue) {
+    weir__batch *batch = queue->open;
+    if (!batch || !batch->needs_marker || batch->mark.num_open_runs || queue->num_unretired ||
+        weir__queue_may_be_captured(queue))
+        return;
+    CUresult result;
+    uint64_t until = weir__now() + ASKING_NS;
+    do
+        result = queue->context->cu->StreamQuery(queue->native);
+    while (result == CUDA_ERROR_NOT_READY && weir__now() < until);
+    batch->needs_marker = result != CUDA_SUCCESS;
+}
+
 /* With the queue locked. A lost context is waited for too: its steps may still be running. */
 static weir_status seal_for_wait(weir__queue *queue, weir__waiter *waiter) {
     weir_context *context = queue->context;
@@ -81,6 +100,10 @@ static weir_status seal_for_wait(weir__queue *queue, weir__waiter *waiter) {
     weir__access access = {.queue = queue};
     WEIR__TRY(weir__enter_anyway(context, &access.scope));
     weir_status status = WEIR__CU(context, StreamIsCapturing, queue->native, &access.capture);
+    if (status == WEIR_OK && access.capture == CU_STREAM_CAPTURE_STATUS_NONE) {
+        queue->was_captured = false;
+        try_without_marker(queue);
+    }
     if (status == WEIR_OK && waiter->is_for_stream)
         status = weir__check_not_capturing(&access);
     /* What came before a capture is sealed already, so this adds no marker to one. */

@@ -194,7 +194,7 @@ static void ring_alarms(weir__lane *lane, uint64_t now) {
 }
 
 bool weir__lane_poll(weir__lane *lane, uint64_t now) {
-    bool is_moved = lane->words->reached != lane->seen_reached;
+    bool is_moved = !lane->is_attended && lane->words->reached != lane->seen_reached;
     if (!is_moved && lane->words->passed == lane->seen_passed && !lane->is_stirred &&
         now < lane->next_alarm)
         return false;

@@ -14,10 +14,10 @@
 typedef struct weir__executor weir__executor;
 typedef struct weir__lane weir__lane;
 
-/* Pinned memory. The host's writes and the device's keep to separate cache lines. */
+/* Pinned memory. Each word has its own writers and readers, and so its own cache line. */
 typedef struct weir__words {
     _Alignas(64) atomic_uint reached;
-    atomic_uint passed; /* The number of the last marker. It only grows, and wraps. */
+    _Alignas(64) atomic_uint passed; /* The number of the last marker. It only grows, and wraps. */
     _Alignas(64) atomic_uint opened;
 } weir__words;
 
@@ -77,6 +77,7 @@ struct weir__lane {
     atomic_uint seen_reached;
     atomic_uint seen_passed;
     _Atomic uint64_t next_alarm; /* May be early. */
+    atomic_bool is_attended;     /* A worker is waiting at the next gate, and others leave it be. */
     atomic_bool is_stirred;      /* Anyone may set it. */
 
     pthread_mutex_t lock; /* Guards all below. */

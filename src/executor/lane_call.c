@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "executor/executor.h"
 
+#define ATTEND_NS (40 * WEIR__US)
+
 /* Holds the call's keeper and a pin on its mailbox. The lane may stop waiting for it at any time.
  */
 struct weir_step_token {
@@ -20,14 +22,38 @@ static weir_status run_call(const weir__call *call) {
     return status;
 }
 
+static bool claim_call(weir__lane *lane) {
+    weir__progress *progress = &lane->progress;
+    if (!progress->is_started || progress->is_claimed || weir__lane_is_skipping(lane))
+        return false;
+    progress->is_claimed = true;
+    return true;
+}
+
+/* A hand-over from the watcher costs as much as the gate does, so a worker stays for the next. */
+static void attend_next_gate(weir__lane *lane) {
+    const weir__step *next = weir__lane_current_step(lane);
+    weir__pool *pool = &lane->executor->step_pool;
+    if (!next || next->kind != WEIR__STEP_CALL || next->call.mailbox || !pool->max_spinning ||
+        pool->tickets || lane->progress.is_started)
+        return;
+    lane->is_attended = true;
+    weir__lane_unlock(lane);
+    uint64_t until = weir__now() + ATTEND_NS;
+    while (lane->executor->phase == WEIR__RUNNING && !lane->words->reached && !pool->tickets &&
+           weir__now() < until)
+        weir__relax(0);
+    weir__lane_lock(lane);
+    weir__lane_advance(lane);
+    lane->is_attended = false;
+}
+
 void weir__lane_work_call(weir__job *job) {
     weir__lane *lane = WEIR__OUTER(job, weir__lane, call_job);
     weir__lane_lock(lane);
-    const weir__step *step = weir__lane_current_step(lane);
-    weir__progress *progress = &lane->progress;
-    if (progress->is_started && !progress->is_claimed && !weir__lane_is_skipping(lane)) {
+    while (claim_call(lane)) {
+        const weir__step *step = weir__lane_current_step(lane);
         uint64_t turn = lane->turn;
-        progress->is_claimed = true;
         lane->num_working = 1;
         weir__lane_unlock(lane);
         weir_status status = run_call(&step->call);
@@ -35,6 +61,7 @@ void weir__lane_work_call(weir__job *job) {
         if (lane->turn == turn)
             weir__lane_finish_step(lane, status);
         weir__lane_advance(lane);
+        attend_next_gate(lane);
     }
     weir__lane_unlock(lane);
 }
@@ -83,7 +110,8 @@ void weir__lane_detach_token(weir__lane *lane) {
 void weir__lane_start_call(weir__lane *lane, const weir__call *call) {
     lane->progress.is_started = true;
     if (!call->mailbox) {
-        weir__pool_submit(&lane->executor->step_pool, &lane->call_job, 1);
+        if (!lane->is_attended)
+            weir__pool_submit(&lane->executor->step_pool, &lane->call_job, 1);
         return;
     }
     weir_step_token *token = weir__alloc(sizeof *token);
