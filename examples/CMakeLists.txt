@@ -1,0 +1,6 @@
+add_executable(example-hello hello.c)
+target_link_libraries(example-hello PRIVATE weir::weir)
+
+add_executable(example-relay relay.c)
+target_link_libraries(example-relay PRIVATE weir::weir)
+weir_add_kernels(example-relay relay_kernels relay.cu)
