@@ -139,5 +139,6 @@ void bench_upload(bench_result *result);
 void bench_download(bench_result *result);
 void bench_copy_worst(bench_result *result);
 void bench_copy_call(bench_result *result);
+void bench_idle_wait(bench_result *result);
 
 #endif

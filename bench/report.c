@@ -11,6 +11,7 @@ static const struct {
     [BENCH_MS] = {"ms", 1e3, false},
     [BENCH_GB_PER_S] = {"GB/s", 1e-9, true},
     [BENCH_FRAMES_PER_S] = {"frames/s", 1, true},
+    [BENCH_CORE_SHARE] = {"% core", 100, false},
 };
 
 static double figure_of(const bench_row *row, bench_side side) {

@@ -4,7 +4,13 @@
 
 #include "bench.h"
 
-typedef enum bench_unit { BENCH_US, BENCH_MS, BENCH_GB_PER_S, BENCH_FRAMES_PER_S } bench_unit;
+typedef enum bench_unit {
+    BENCH_US,
+    BENCH_MS,
+    BENCH_GB_PER_S,
+    BENCH_FRAMES_PER_S,
+    BENCH_CORE_SHARE
+} bench_unit;
 
 typedef struct bench_entry {
     const char *name;
