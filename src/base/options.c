@@ -1,8 +1,5 @@
 #include "base/options.h"
 
-#include <string.h>
-
-#include "base/error.h"
 #include "base/memory.h"
 
 /* No struct will come near this, so more is an uninitialized field. */
@@ -17,10 +14,8 @@ static weir_status read_size(const void *given, const char *name, uint32_t *size
     return WEIR_OK;
 }
 
-weir_status weir__read_options(void *current, size_t size, const void *given) {
+weir_status weir__convert_options(void *current, size_t size, const void *given) {
     memset(current, 0, size);
-    if (!given)
-        return WEIR_OK;
     uint32_t given_size;
     WEIR__TRY(read_size(given, "options", &given_size));
     for (size_t i = size; i < given_size; i++)
@@ -41,8 +36,4 @@ weir_status weir__write_result(void *given, const char *name, const void *curren
     memcpy(given, current, WEIR__MIN(size, given_size));
     memcpy(given, &given_size, sizeof given_size);
     return WEIR_OK;
-}
-
-weir_status weir__check_reserved(uint64_t reserved) {
-    return reserved ? weir__invalid("a reserved field is not zero") : WEIR_OK;
 }

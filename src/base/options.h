@@ -2,13 +2,25 @@
 #ifndef WEIR_BASE_OPTIONS_H
 #define WEIR_BASE_OPTIONS_H
 
-#include <weir/base.h>
+#include <string.h>
+
+#include "base/error.h"
 
 /*
  * Copies the caller's options, or NULL, into a current struct whose other fields become zero. A
  * larger struct is accepted only if the part that this version does not know is zero.
  */
-weir_status weir__read_options(void *current, size_t size, const void *given);
+weir_status weir__convert_options(void *current, size_t size, const void *given);
+
+static inline weir_status weir__read_options(void *current, size_t size, const void *given) {
+    if (given && *(const uint32_t *)given != size)
+        return weir__convert_options(current, size, given);
+    if (given)
+        memcpy(current, given, size);
+    else
+        memset(current, 0, size);
+    return WEIR_OK;
+}
 #define WEIR__READ_OPTIONS(current, given) weir__read_options(current, sizeof *(current), given)
 
 /* Copies as much of a current struct as the caller's has room for, and zeroes the rest of that. */
@@ -17,6 +29,8 @@ weir_status weir__write_result(void *given, const char *name, const void *curren
     weir__write_result(given, #given, current, sizeof *(current))
 
 /* Refuses a `reserved` field that is set, so that a later version can give it a meaning. */
-weir_status weir__check_reserved(uint64_t reserved);
+static inline weir_status weir__check_reserved(uint64_t reserved) {
+    return reserved ? weir__invalid("a reserved field is not zero") : WEIR_OK;
+}
 
 #endif

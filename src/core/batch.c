@@ -160,7 +160,7 @@ weir_status weir__queue_seal(weir__queue *queue, weir__waiter *waiter) {
     weir__lane_lock(queue->lane);
     if (waiter)
         waiter->batch = batch;
-    weir__lane_add_mark(queue->lane, &batch->mark, waiter != NULL);
+    weir__lane_add_mark(queue->lane, &batch->mark, waiter || batch->pins.count);
     weir__lane_unlock(queue->lane);
     return WEIR_OK;
 }
@@ -168,6 +168,7 @@ weir_status weir__queue_seal(weir__queue *queue, weir__waiter *waiter) {
 void weir__queue_await_room(weir__queue *queue, weir__waiter *waiter) {
     weir__list_push(&queue->room_waiters, &waiter->link);
     offer_room(queue);
+    weir__executor_watch(&queue->context->executor, queue->lane);
     weir__executor_kick(&queue->context->executor);
 }
 

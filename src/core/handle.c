@@ -5,8 +5,6 @@
 #include "core/context.h"
 #include "core/process.h"
 
-#define MAGIC UINT32_C(0x72696577)
-
 static const char *const type_names[] = {
     [WEIR__INTERNAL] = "an internal object",
     [WEIR__CONTEXT] = "a context",
@@ -32,7 +30,7 @@ const char *weir__type_name(weir__type type) {
 
 void weir__handle_init(weir__handle *handle, weir_context *context, const weir__class *cls,
                        const char *label) {
-    *handle = (weir__handle){.magic = MAGIC, .cls = cls, .context = context, .label = label};
+    *handle = (weir__handle){.magic = WEIR__MAGIC, .cls = cls, .context = context, .label = label};
     atomic_init(&handle->references, 1);
 }
 
@@ -53,16 +51,8 @@ void *weir__handle_new(weir_context *context, const weir__class *cls, size_t siz
     return block;
 }
 
-static bool is_handle(const void *handle) {
-    return handle && ((const weir__handle *)handle)->magic == MAGIC;
-}
-
-bool weir__is(const void *handle, weir__type type) {
-    return is_handle(handle) && ((const weir__handle *)handle)->cls->type == type;
-}
-
 void *weir_retain(void *handle) {
-    if (is_handle(handle))
+    if (weir__is_handle(handle))
         atomic_fetch_add_explicit(&((weir__handle *)handle)->references, 1, memory_order_relaxed);
     return handle;
 }
@@ -74,7 +64,7 @@ static bool drop_reference(weir__handle *handle) {
 void weir_release(void *pointer) {
     weir__handle *handle = pointer;
     /* In a forked child the locks may be held by threads that were not copied. */
-    if (!is_handle(handle) || weir__is_forked || !drop_reference(handle))
+    if (!weir__is_handle(handle) || weir__is_forked || !drop_reference(handle))
         return;
     const weir__class *cls = handle->cls;
     weir_context *context = handle->context;
@@ -110,17 +100,17 @@ void weir_clear(void *variable) {
 }
 
 const char *weir_get_label(const void *handle) {
-    return is_handle(handle) ? ((const weir__handle *)handle)->label : "";
+    return weir__is_handle(handle) ? ((const weir__handle *)handle)->label : "";
 }
 
 weir_context *weir_get_context(const void *handle) {
-    return is_handle(handle) ? ((const weir__handle *)handle)->context : NULL;
+    return weir__is_handle(handle) ? ((const weir__handle *)handle)->context : NULL;
 }
 
 static weir_status refuse_type(const void *handle, weir__type type, const char *name) {
     if (!handle)
         return weir__invalid("%s is NULL, but must be %s", name, type_names[type]);
-    if (!is_handle(handle))
+    if (!weir__is_handle(handle))
         return weir__invalid("%s is not a live weir handle, but must be %s", name,
                              type_names[type]);
     return weir__invalid("%s is %s, but must be %s", name,

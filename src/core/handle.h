@@ -56,8 +56,16 @@ void *weir__handle_new(weir_context *context, const weir__class *cls, size_t siz
 void weir__handle_init(weir__handle *handle, weir_context *context, const weir__class *cls,
                        const char *label);
 
+#define WEIR__MAGIC UINT32_C(0x72696577)
+
+static inline bool weir__is_handle(const void *handle) {
+    return handle && ((const weir__handle *)handle)->magic == WEIR__MAGIC;
+}
+
 /* Whether `handle` is one of that type. Sets no error. */
-bool weir__is(const void *handle, weir__type type);
+static inline bool weir__is(const void *handle, weir__type type) {
+    return weir__is_handle(handle) && ((const weir__handle *)handle)->cls->type == type;
+}
 
 const char *weir__type_name(weir__type type);
 

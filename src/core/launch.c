@@ -38,9 +38,9 @@ weir_arg weir_arg_value(const void *value, size_t size) {
 
 #define SCALAR(name, type)                                                                         \
     weir_arg weir_arg_##name(type value) {                                                         \
-        weir_arg arg = {ARG_SCALAR, sizeof value};                                                 \
-        memcpy(&arg.bits, &value, sizeof value);                                                   \
-        return arg;                                                                                \
+        uint64_t bits = 0;                                                                         \
+        memcpy(&bits, &value, sizeof value);                                                       \
+        return (weir_arg){ARG_SCALAR, sizeof value, NULL, bits};                                   \
     }
 SCALAR(i32, int32_t)
 SCALAR(u32, uint32_t)

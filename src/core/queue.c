@@ -3,7 +3,7 @@
 
 #include "core/process.h"
 
-enum { SPARE_URGENT_STREAMS = 4 };
+enum { SPARE_URGENT_STREAMS = 4, ROUNDS_PER_FED_BATCH = 4 };
 
 static weir_status add_queue(weir_context *context, uint32_t priority, weir__queue_state state,
                              weir__queue **out) {
@@ -186,7 +186,8 @@ weir__tending weir__queues_tend(weir_context *context, bool is_trimming) {
             tending.has_changed |= tend(queue, is_trimming);
             pthread_mutex_unlock(&queue->lock);
         } else {
-            queue->is_seal_due = true;
+            if (++queue->num_fed_rounds % ROUNDS_PER_FED_BATCH == 0)
+                queue->is_seal_due = true;
             tending.has_changed = true;
         }
         tending.is_any_busy |= queue->is_busy;

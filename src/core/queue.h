@@ -4,8 +4,8 @@
  *
  * Work is tracked in batches. The open batch gathers what operations retain. Sealing it enqueues a
  * marker, and once the device has passed that, the batch is retired and its handles are released.
- * A marker is a driver call, so a launch does not pay for one: a batch is sealed about once
- * a millisecond, by the keeper or at its request, and waits seal at once. Only a stream that other
+ * A marker is a driver call, so a launch does not pay for one: a batch is sealed within a few
+ * milliseconds, by the keeper or at its request, and waits seal at once. Only a stream that other
  * code can capture at any moment has to be sealed by each operation, as the keeper's marker could
  * land in that capture.
  */
@@ -75,7 +75,9 @@ struct weir__queue {
     weir__list room_waiters;
     weir__failure failure;
 
-    uint64_t seen_submitted; /* By the keeper, at its last round. */
+    /* The keeper's. */
+    uint64_t seen_submitted;
+    uint32_t num_fed_rounds;
     atomic_bool is_seal_due;
 
     pthread_mutex_t retire_lock; /* So that a wait ends only after its owner callbacks. */

@@ -159,11 +159,10 @@ void weir__lane_void_run(weir__lane *lane, weir__run *run) {
 void weir__lane_add_mark(weir__lane *lane, weir__mark *mark, bool is_urgent) {
     weir__list_push(&lane->marks, &mark->link);
     weir__lane_advance(lane);
-    if (!lane->marks.first)
-        return;
-    weir__executor_watch(lane->executor, lane);
-    if (is_urgent)
+    if (lane->marks.first && is_urgent) {
+        weir__executor_watch(lane->executor, lane);
         weir__executor_kick(lane->executor);
+    }
 }
 
 void weir__lane_set_alarm(weir__lane *lane, weir__alarm *alarm, uint64_t when) {
@@ -214,6 +213,8 @@ static bool help(weir__lane *lane) {
     if (!lane->seen_reached || pthread_mutex_trylock(&lane->lock) != 0)
         return false;
     bool has_helped = weir__lane_copy_piece(lane);
+    if (has_helped)
+        weir__lane_leave_copy(lane);
     weir__lane_unlock(lane);
     return has_helped;
 }

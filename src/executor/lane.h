@@ -114,7 +114,7 @@ void weir__lane_retract_run(weir__lane *lane, weir__run *run);
 /* Makes a run's gates open without its work. Returns once nothing touches its memory. */
 void weir__lane_void_run(weir__lane *lane, weir__run *run);
 
-/* With the lane locked. An urgent mark has someone waiting for it. */
+/* With the lane locked. The watcher looks out for an urgent mark; others need someone to poll. */
 void weir__lane_add_mark(weir__lane *lane, weir__mark *mark, bool is_urgent);
 void weir__lane_set_alarm(weir__lane *lane, weir__alarm *alarm, uint64_t when);
 void weir__lane_clear_alarm(weir__lane *lane, weir__alarm *alarm);
@@ -138,6 +138,8 @@ void weir__lane_start_call(weir__lane *lane, const weir__call *call);
 void weir__lane_detach_token(weir__lane *lane);
 void weir__lane_offer_copy(weir__lane *lane, uint32_t reached);
 bool weir__lane_copy_piece(weir__lane *lane);
+/* A thread that stops copying calls others to its place. */
+void weir__lane_leave_copy(weir__lane *lane);
 
 /* The two jobs. */
 void weir__lane_work_call(weir__job *job);

@@ -11,13 +11,27 @@ static uint64_t piece_bytes(const weir__lane *lane, const weir__chunks *chunks) 
     return WEIR__MIN(WEIR__MAX(weir__round_up(share, 4096), SMALLEST_PIECE), LARGEST_PIECE);
 }
 
+/*
+ * Workers keep the ring's lines in their caches, and the device's next write has to take each one
+ * back. With more workers than this, a download gets slower.
+ */
+enum { MOST_DOWNLOAD_WORKERS = 6 };
+
+static unsigned count_vacancies(weir__lane *lane) {
+    unsigned most = lane->executor->copy_pool.max_threads;
+    if (weir__lane_current_step(lane)->kind == WEIR__STEP_DOWNLOAD)
+        most = WEIR__MIN(most, MOST_DOWNLOAD_WORKERS);
+    return most > lane->num_working ? most - lane->num_working : 0;
+}
+
 static void call_workers(weir__lane *lane, const weir__chunks *chunks) {
     const weir__progress *progress = &lane->progress;
     weir__pool *pool = &lane->executor->copy_pool;
+    unsigned vacancies = count_vacancies(lane);
     uint64_t bytes =
         (progress->num_ready - progress->num_claimed) * weir__extent_bytes(chunks->shape);
     uint64_t pieces = weir__div_up(bytes - progress->claimed_bytes, piece_bytes(lane, chunks));
-    weir__pool_submit(pool, &lane->copy_job, (unsigned)WEIR__MIN(pieces, pool->max_threads));
+    weir__pool_submit(pool, &lane->copy_job, (unsigned)WEIR__MIN(pieces, vacancies));
 }
 
 static void count_copied(weir__lane *lane, const weir__chunks *chunks, uint32_t index,
@@ -82,11 +96,16 @@ static bool has_piece(const weir__lane *lane) {
 }
 
 bool weir__lane_copy_piece(weir__lane *lane) {
-    if (!has_piece(lane))
+    if (!has_piece(lane) || !count_vacancies(lane))
         return false;
     copy_next(lane, weir__lane_current_step(lane), false);
     weir__lane_advance(lane);
     return true;
+}
+
+void weir__lane_leave_copy(weir__lane *lane) {
+    if (has_piece(lane))
+        call_workers(lane, &weir__lane_current_step(lane)->copy.chunks);
 }
 
 void weir__lane_work_copy(weir__job *job) {
@@ -95,7 +114,6 @@ void weir__lane_work_copy(weir__job *job) {
     for (int i = 0; i < 4 && weir__lane_copy_piece(lane); i++)
         continue;
     /* Go to the back of the queue, behind other lanes' copies. */
-    if (has_piece(lane))
-        call_workers(lane, &weir__lane_current_step(lane)->copy.chunks);
+    weir__lane_leave_copy(lane);
     weir__lane_unlock(lane);
 }

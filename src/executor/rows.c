@@ -15,22 +15,35 @@
     !defined(__SANITIZE_ADDRESS__)
 #include <immintrin.h>
 
-enum { LINE = 64, SHORTEST_STREAM = 1024 };
+enum { LINE = 64, PAGE = 4096, STRIDE = 4 * PAGE, SHORTEST_STREAM = 1024 };
 
-__attribute__((target("avx512f"))) static void stream_avx512(char *dst, const char *src,
-                                                             size_t size) {
-    for (size_t i = 0; i < size; i += LINE)
-        _mm512_stream_si512((void *)(dst + i), _mm512_loadu_si512(src + i));
-}
-
-__attribute__((target("avx2"))) static void stream_avx2(char *dst, const char *src, size_t size) {
-    for (size_t i = 0; i < size; i += LINE) {
-        __m256i low = _mm256_loadu_si256((const void *)(src + i));
-        __m256i high = _mm256_loadu_si256((const void *)(src + i + LINE / 2));
-        _mm256_stream_si256((void *)(dst + i), low);
-        _mm256_stream_si256((void *)(dst + i + LINE / 2), high);
+/*
+ * The hardware's prefetcher follows each page alone and stops at its end, so one core reads faster
+ * from four pages in turn, with the next four asked for early.
+ */
+#define STREAM(name, instructions, copy_line)                                                      \
+    __attribute__((target(instructions))) static void name(char *dst, const char *src,             \
+                                                           size_t size) {                          \
+        size_t done = 0;                                                                           \
+        for (; done + STRIDE <= size; done += STRIDE) {                                            \
+            size_t ahead = done + 2 * (size_t)STRIDE <= size ? STRIDE : 0;                         \
+            for (size_t line = done; line < done + PAGE; line += LINE) {                           \
+                for (size_t i = line; i < line + STRIDE; i += PAGE) {                              \
+                    _mm_prefetch(src + i + ahead, _MM_HINT_T1);                                    \
+                    copy_line(dst + i, src + i);                                                   \
+                }                                                                                  \
+            }                                                                                      \
+        }                                                                                          \
+        for (; done < size; done += LINE)                                                          \
+            copy_line(dst + done, src + done);                                                     \
     }
-}
+
+#define LINE_AVX512(to, from) _mm512_stream_si512((void *)(to), _mm512_loadu_si512(from))
+#define HALF_AVX2(to, from)                                                                        \
+    _mm256_stream_si256((void *)(to), _mm256_loadu_si256((const void *)(from)))
+#define LINE_AVX2(to, from) (HALF_AVX2(to, from), HALF_AVX2((to) + LINE / 2, (from) + LINE / 2))
+STREAM(stream_avx512, "avx512f", LINE_AVX512)
+STREAM(stream_avx2, "avx2", LINE_AVX2)
 
 /* Non-temporal stores of whole cache lines spare the read of each line before it is written. */
 static void stream_bytes(char *dst, const char *src, size_t size) {

@@ -62,7 +62,7 @@ TEST(gates_neither_deadlock_nor_share_a_slot) {
 }
 
 TEST(streaming_stores_copy_exactly_their_range) {
-    enum { SIZE = 5000 };
+    enum { SIZE = 40000 };
     static char src[SIZE + 64];
     static char dst[SIZE + 128];
     static char expected[SIZE + 128];
