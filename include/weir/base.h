@@ -133,6 +133,7 @@ WEIR_API weir_context *weir_get_context(const void *handle);
 /**
  * Waits until every context that has lost its last reference has stopped its threads and given its
  * memory back. Only leak checkers, and programs that need the memory at once, have to call it.
+ * A context waits for its loops' pending callbacks, so run those loops first.
  */
 WEIR_API void weir_wait_for_teardown(void);
 

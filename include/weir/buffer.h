@@ -26,7 +26,8 @@ typedef struct weir_buffer_wrap_options {
     uint64_t size;        /**< In bytes. Required. */
     /**
      * Called after the buffer's last use, unless the wrap fails. It runs on a thread of weir's with
-     * the context current, and unlike other destructors it may call CUDA. Default: borrow.
+     * the context current, and unlike other destructors it may call CUDA. A call that waits for
+     * the device, as `cuMemFree` does, holds up every thread's launches. Default: borrow.
      */
     weir_destroy_fn destroy;
     void *destroy_data; /**< Passed to `destroy`. */

@@ -21,7 +21,10 @@ typedef struct weir_context_options {
     uint32_t num_copy_threads;
     /** Worker steps that can run at once. Threads start on demand. Default: 256. */
     uint32_t max_step_threads;
-    /** Streams made ahead of time, because making one later can wait. Default: 64. */
+    /**
+     * Streams made ahead of time, because making one later can wait. Each priority above 0 gets an
+     * eighth as many. Default: 64.
+     */
     uint32_t num_streams;
     /** Run host steps through the driver's host functions, for tools that cannot follow gates. */
     uint32_t is_gateless;

@@ -28,7 +28,8 @@ WEIR_API weir_status weir_context_get_native(weir_context *context, struct CUctx
 
 /**
  * Gives the `CUstream`. Raw work on it stays in order with weir's, and raw code may capture it.
- * Each later operation on the stream costs one more driver call, to mark its end.
+ * Each later operation on the stream costs one more driver call, to mark its end. In a capture that
+ * raw code began, each copy of ordinary memory has staging of its own, of up to 24 MiB.
  */
 WEIR_API weir_status weir_stream_get_native(weir_stream *stream, struct CUstream_st **out);
 

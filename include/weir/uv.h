@@ -13,6 +13,9 @@
  * It keeps `uv_run` going only while a notification or a loop step is pending. After its last
  * release, and once nothing is pending, its libuv handle closes on the loop's next turn: run the
  * loop once more before `uv_loop_close`.
+ *
+ * libuv lets only that thread keep a loop going. So a notification, a step or a last release that
+ * comes from another thread is seen while the loop runs, but does not make an idle `uv_run` stay.
  */
 WEIR_API weir_status weir_loop_create(weir_context *context, uv_loop_t *loop,
                                       const weir_loop_options *options, weir_loop **out);

@@ -9,11 +9,16 @@ typedef struct pin {
     weir__mailbox *mailbox;
     const weir__run *run;
     weir__parcel *run_memory;
-    uint32_t last_step;
+    atomic_uint last_step;
+    weir__link link;
 } pin;
 
 static void finalize_pin(void *handle) {
     pin *self = handle;
+    weir__device *device = self->handle.context->shared;
+    pthread_mutex_lock(&device->pins_lock);
+    weir__list_remove(&device->pins, &self->link);
+    pthread_mutex_unlock(&device->pins_lock);
     weir_release(self->run_memory);
     weir__mailbox_unpin(self->mailbox);
 }
@@ -23,7 +28,9 @@ static const weir__class pin_class = {WEIR__INTERNAL, finalize_pin};
 static bool has_room(const weir__queue *queue) {
     uint64_t pending = weir__queue_count_pending(queue);
     uint32_t limit = queue->max_pending;
-    return pending == 0 || (pending <= limit / 2 && pending + queue->refused_entries <= limit);
+    uint64_t after = pending + queue->refused_entries;
+    return pending == 0 ||
+           (pending <= limit / 2 && after <= limit && after + pending <= WEIR__DRIVER_ENTRIES);
 }
 
 static weir__failure loss(const weir__queue *queue) {
@@ -100,6 +107,7 @@ weir_status weir__batch_use(weir__batch *batch, void *handle) {
 }
 
 static weir_status pin_loops(weir__batch *batch, const weir__run *run) {
+    weir__device *device = batch->queue->context->shared;
     pin *last = NULL;
     for (uint32_t i = 0; i < run->num_steps; i++) {
         weir__mailbox *mailbox = weir__step_mailbox(&run->steps[i]);
@@ -113,6 +121,9 @@ static weir_status pin_loops(weir__batch *batch, const weir__run *run) {
             last->run = run;
             last->run_memory = weir_retain(WEIR__OUTER(run, weir__parcel, bytes));
             weir__mailbox_pin(mailbox);
+            pthread_mutex_lock(&device->pins_lock);
+            weir__list_push(&device->pins, &last->link);
+            pthread_mutex_unlock(&device->pins_lock);
             WEIR__TRY(weir__hoard_adopt(&batch->pins, last));
         }
         last->last_step = i;
@@ -225,11 +236,13 @@ bool weir__queue_needs_this_thread(weir__queue *queue, uint64_t entries) {
     return is_needed;
 }
 
-bool weir__queues_need_this_thread(weir_context *context) {
-    WEIR__EACH_QUEUE (queue, context)
-        if (queue->is_busy && weir__queue_needs_this_thread(queue, UINT64_MAX))
-            return true;
-    return false;
+bool weir__device_needs_this_thread(weir_context *context) {
+    bool is_needed = false;
+    pthread_mutex_lock(&context->shared->pins_lock);
+    WEIR__EACH (p, &context->shared->pins, pin, link)
+        is_needed |= is_ahead(p) && weir__mailbox_is_here(p->mailbox);
+    pthread_mutex_unlock(&context->shared->pins_lock);
+    return is_needed;
 }
 
 weir_status weir__refuse_wait(void) {

@@ -15,7 +15,8 @@ static weir__list *bucket_of(weir__cache *cache, const weir__cache_key *key) {
 }
 
 static bool is_over_limit(const weir__cache *cache) {
-    return WEIR__MAX(cache->bytes, cache->count * SMALLEST_CHARGE) > cache->limit_bytes;
+    return WEIR__MAX(cache->bytes, cache->count * SMALLEST_CHARGE) >
+           (cache->is_closed ? 0 : cache->limit_bytes);
 }
 
 static void unlink_entry(weir__cache *cache, weir__cached *cached) {
@@ -56,6 +57,12 @@ void weir__cache_doom(weir_context *context, weir__cached *cached) {
     weir__list_push(&context->cache.doomed, &cached->by_age);
     pthread_mutex_unlock(&context->cache.lock);
     weir__keeper_call(context);
+}
+
+void weir__cache_close(weir_context *context) {
+    pthread_mutex_lock(&context->cache.lock);
+    context->cache.is_closed = true;
+    pthread_mutex_unlock(&context->cache.lock);
 }
 
 bool weir__cache_has_excess(weir_context *context) {

@@ -30,6 +30,7 @@ enum { WEIR__CACHE_BUCKETS = 128 };
 typedef struct weir__cache {
     pthread_mutex_t lock; /* Guards all below. Never held across a driver call. */
     uint64_t limit_bytes;
+    bool is_closed;
     uint64_t count;
     uint64_t bytes;
     weir__list by_age;
@@ -42,6 +43,9 @@ weir__cached *weir__cache_take(weir_context *context, const weir__cache_key *key
 void weir__cache_put(weir_context *context, weir__cached *cached);
 /* For an object that cannot be reused. */
 void weir__cache_doom(weir_context *context, weir__cached *cached);
+
+/* Makes everything due, now and from now on. */
+void weir__cache_close(weir_context *context);
 
 /* Whether anything is due to be destroyed. */
 bool weir__cache_has_excess(weir_context *context);

@@ -11,7 +11,7 @@
 #include "core/queue.h"
 #include "weir__builtin_kernels.h"
 
-enum { DEFAULT_STREAMS = 64, MOST_STREAMS = 4096, MOST_THREADS = 4096 };
+enum { DEFAULT_STREAMS = 64, MOST_STREAMS = 4096, MOST_THREADS = 4096, LEAST_STAGING = 65536 };
 
 static const weir__class context_class = {WEIR__CONTEXT};
 
@@ -116,6 +116,7 @@ static void close_native(weir_context *context) {
 
 static weir_status open_context(weir_context *context, const weir_context_options *options) {
     WEIR__TRY(weir__process_pick_device(context, options->device));
+    WEIR__TRY(weir__check_can_wait(context));
     context->is_gateless = options->is_gateless || !context->cu->StreamBatchMemOp;
     WEIR__TRY(weir__executor_start(&context->executor, options->num_copy_threads,
                                    options->max_step_threads));
@@ -171,6 +172,10 @@ weir_status weir_context_create(const weir_context_options *given, weir_context 
     WEIR__TRY(check_count("num_streams", options.num_streams, MOST_STREAMS));
     WEIR__TRY(check_count("num_copy_threads", options.num_copy_threads, MOST_THREADS));
     WEIR__TRY(check_count("max_step_threads", options.max_step_threads, MOST_THREADS));
+
+    if (options.staging_limit_bytes && options.staging_limit_bytes < LEAST_STAGING)
+        return weir__invalid("staging_limit_bytes is %u, but must be at least %d",
+                             (unsigned)options.staging_limit_bytes, LEAST_STAGING);
 
     size_t label_size = options.label ? strlen(options.label) + 1 : 1;
     weir_context *context = weir__alloc(sizeof *context + label_size);

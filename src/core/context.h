@@ -42,8 +42,8 @@ struct weir_context {
     uint64_t staging_limit_bytes;
 
     _Atomic CUresult fault;
-    const char *fault_name; /* Written once, before `fault`. */
-    atomic_uint num_spare_streams;
+    const char *fault_name;  /* Written once, before `fault`. */
+    atomic_uint num_streams; /* To keep in stock. */
     _Atomic uint64_t live_handles;
     _Atomic uint64_t internal_handles;
     _Atomic uint64_t device_bytes; /* Whoever allocates or frees a buffer or array counts it. */

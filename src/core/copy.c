@@ -20,14 +20,14 @@ static weir_status copy_sides(weir_stream *stream, const weir__side *dst, const 
         return weir__enqueue_host_copy(stream, dst, src, extent);
     bool is_upload = dst->memory == WEIR__DEVICE;
     const weir__side *device = is_upload ? dst : src;
-    weir__place place = {NULL, device->address, device->rows.pitch_bytes,
-                         device->rows.slice_pitch_bytes};
+    weir__place place = weir__place_of(device);
     weir__transfer transfer = {.is_upload = is_upload,
                                .extent = extent,
                                .handle = device->buffer,
                                .move = move_linear,
                                .target = &place,
-                               .target_size = sizeof place};
+                               .target_size = sizeof place,
+                               .num_extra_entries = weir__count_boxes(&place, extent) - 1};
     return weir__enqueue_side(stream, &transfer, is_upload ? src : dst, device->owner);
 }
 

@@ -4,9 +4,6 @@
 #include "core/host_site.h"
 #include "core/stream.h"
 
-/* A call waits once the driver holds 1,021 entries for its stream. Markers are entries too. */
-enum { DRIVER_ENTRIES = 960 };
-
 weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
     weir_context *context = stream->handle.context;
     weir__queue *queue = stream->queue;
@@ -41,14 +38,17 @@ weir_status weir__check_not_capturing(const weir__access *access) {
                       "the stream is being captured, so there is no work to wait for");
 }
 
-static bool is_full(const weir__queue *queue, uint32_t entries) {
-    uint64_t pending = weir__queue_count_pending(queue);
+static bool would_fill_driver(const weir__queue *queue, uint32_t entries) {
     uint32_t markers = queue->last_marker - queue->lane->seen_passed;
-    return pending &&
-           (pending + entries > queue->max_pending || pending + entries + markers > DRIVER_ENTRIES);
+    return weir__queue_count_pending(queue) + entries + markers > WEIR__DRIVER_ENTRIES;
 }
 
-static weir_status check_room(weir__queue *queue, uint32_t entries) {
+static bool is_full(const weir__queue *queue, uint32_t entries) {
+    uint64_t pending = weir__queue_count_pending(queue);
+    return pending && (pending + entries > queue->max_pending || would_fill_driver(queue, entries));
+}
+
+static weir_status check_limit(weir__queue *queue, uint32_t entries) {
     if (is_full(queue, entries))
         weir__lane_poll(queue->lane, weir__now());
     bool is_refused = is_full(queue, entries);
@@ -59,6 +59,16 @@ static weir_status check_room(weir__queue *queue, uint32_t entries) {
     return weir__fail(WEIR_ERR_BUSY,
                       "%" PRIu64 " entries are pending, so %u more do not fit max_pending (%u)",
                       weir__queue_count_pending(queue), entries, (unsigned)queue->max_pending);
+}
+
+weir_status weir__check_room(weir__queue *queue, uint32_t entries) {
+    if (queue->max_pending && (entries || would_fill_driver(queue, 0)))
+        return check_limit(queue, entries);
+    if (would_fill_driver(queue, entries) && weir__queue_needs_this_thread(queue, UINT64_MAX))
+        return weir__fail(WEIR_ERR_WOULD_DEADLOCK,
+                          "the driver's queue is full behind a host step that runs on this "
+                          "thread's loop; give the stream a max_pending");
+    return WEIR_OK;
 }
 
 /* A stream's copies run one after another, so they share one ring. */
@@ -83,8 +93,7 @@ static weir_status lend_ring(weir__queue *queue, const weir__op *op, weir__host_
 
 static weir_status run(weir__queue *queue, const weir__op *op) {
     uint32_t entries = WEIR__MAX(op->num_entries, 1);
-    if (queue->max_pending)
-        WEIR__TRY(check_room(queue, entries));
+    WEIR__TRY(weir__check_room(queue, entries));
     WEIR__TRY(weir__queue_open_batch(queue));
     weir__batch *batch = queue->open;
     weir__host_site host = {.batch = batch, .hoard = &batch->uses};
@@ -153,7 +162,7 @@ static weir_status record_foreign(weir__access *access, const weir__op *op) {
     return op->cls->emit(op, &site);
 }
 
-static weir__recorder *find_capture(weir_context *context, cuuint64_t id) {
+weir__recorder *weir__find_capture(weir_context *context, cuuint64_t id) {
     weir__recorder *found = NULL;
     pthread_mutex_lock(&context->lock);
     WEIR__EACH (recorder, &context->captures, weir__recorder, link)
@@ -172,11 +181,21 @@ weir_status weir__submit(weir__access *access, const weir__op *op) {
         return weir__fail(WEIR_ERR_CAPTURE, "the stream's capture was invalidated; end it");
     if (op->recorded)
         op = op->recorded;
-    weir__recorder *recorder = find_capture(access->queue->context, access->capture_id);
+    weir__recorder *recorder = weir__find_capture(access->queue->context, access->capture_id);
     weir_status status =
-        recorder ? recorder->record(recorder, access->stream, op) : record_foreign(access, op);
+        recorder ? recorder->cls->record(recorder, access->stream, op) : record_foreign(access, op);
     weir_release(recorder);
     return status;
+}
+
+weir_status weir__hold_for_capture(weir__access *access, void *handle) {
+    weir_context *context = access->queue->context;
+    WEIR_AUTO weir__recorder *recorder = weir__find_capture(context, access->capture_id);
+    if (recorder)
+        return recorder->cls->hold(recorder, handle);
+    weir__hoard *hoard;
+    WEIR__TRY(weir__hoard_for_graph(context, access->graph, &hoard));
+    return weir__hoard_add(hoard, handle);
 }
 
 weir_status weir__enqueue(weir_stream *stream, const weir__op *op) {

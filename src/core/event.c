@@ -111,9 +111,12 @@ static weir_status record(weir__access *access, weir_event *event) {
     bool is_captured = access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
     if (!is_captured || is_external(event))
         WEIR__TRY(submit(access, &record_class, event));
-    if (is_captured)
+    if (is_captured) {
+        /* The driver visits the event when the capture ends, unguarded against its destruction. */
+        WEIR__TRY(weir__hold_for_capture(access, event));
         WEIR__TRY(WEIR__CU(event->handle.context, EventRecordWithFlags, event->fork,
                            access->queue->native, CU_EVENT_RECORD_DEFAULT));
+    }
     pthread_mutex_lock(&event->lock);
     event->queue = access->queue;
     event->entries = access->queue->submitted;
@@ -152,6 +155,7 @@ static weir_status wait_for(weir__access *access, weir_event *event) {
     if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         WEIR__TRY(weir__queue_seal(access->queue, NULL));
         access->queue->was_captured = true;
+        access->queue->joined_capture = id;
     } else if (access->capture != CU_STREAM_CAPTURE_STATUS_ACTIVE || access->capture_id != id) {
         /* The driver would invalidate both. */
         return weir__fail(WEIR_ERR_CAPTURE, "the wait would merge two captures");

@@ -38,6 +38,7 @@ void weir__keeper_dispose_later(weir_context *context, weir__handle *handle) {
 
 void weir__keeper_end(weir_context *context) {
     weir__process_note_ending();
+    weir__cache_close(context);
     pthread_mutex_lock(&context->keeper.lock);
     context->keeper.is_ending = true;
     context->keeper.is_called = true;
@@ -160,7 +161,7 @@ void weir__keeper_trim(weir_context *context) {
 bool weir__make_room(weir_context *context) {
     uint64_t before = context->device_bytes + context->pinned_bytes;
     bool has_spare = context->pool_peak_bytes > context->pool_bytes;
-    if (weir__queues_need_this_thread(context))
+    if (weir__confinement || weir__device_needs_this_thread(context))
         return false;
     weir__keeper_trim(context);
     return has_spare || context->device_bytes + context->pinned_bytes < before;
@@ -206,6 +207,7 @@ static uint64_t nap(weir__keeper *keeper, uint64_t length, bool *is_ending) {
 static void *keep(void *data) {
     weir_context *context = data;
     weir__keeper *keeper = &context->keeper;
+    weir__confinement = "a destructor";
     for (uint64_t length = WEIR__NEVER;;) {
         bool is_ending;
         length = nap(keeper, length, &is_ending);
@@ -215,12 +217,12 @@ static void *keep(void *data) {
             return NULL;
         }
         report r = do_round(context);
-        bool is_closed = is_ending && !r.is_unfinished && try_close(context);
+        bool is_closed = is_ending && !r.is_unfinished && !r.is_urgent && try_close(context);
         pthread_mutex_unlock(&keeper->work_lock);
         if (is_closed)
             break;
         if (r.is_urgent)
-            length = 20 * WEIR__US;
+            length = is_ending ? 0 : 20 * WEIR__US;
         else if (r.has_changed)
             length = SHORTEST_NAP_NS;
         else if (!r.is_unfinished && !is_ending && !has_quiet_work(context))

@@ -60,21 +60,27 @@ bool weir__loops_tend_abandoned(weir_context *context) {
 static void deliver_loss(weir__post *post, bool is_dropped) {
     weir__port *port = WEIR__OUTER(post, weir__port, loss);
     if (!is_dropped) {
+        /* The post comes first of all, and its callback must find the context lost. */
+        for (unsigned turn = 0; !port->is_loss_known; turn++)
+            weir__relax(turn);
         weir__restore_error(port->loss_text);
         port->on_context_lost(WEIR_ERR_CONTEXT_LOST, port->data);
     }
     weir__mailbox_unpin(&port->mailbox);
 }
 
-void weir__loops_announce_loss(weir_context *context) {
+void weir__loops_announce_loss(weir_context *context, CUresult fault) {
     WEIR__EACH (port, &context->loops, weir__port, link) {
         if (!port->on_context_lost)
             continue;
         snprintf(port->loss_text, sizeof port->loss_text, "the context was lost to %s (%d)",
-                 context->fault_name, (int)context->fault);
+                 context->fault_name, (int)fault);
         weir__mailbox_pin(&port->mailbox);
         weir__mailbox_post(&port->mailbox, &port->loss);
     }
+    context->fault = fault;
+    WEIR__EACH (port, &context->loops, weir__port, link)
+        port->is_loss_known = true;
 }
 
 static weir_status open_port(weir_loop *loop, const weir_loop_options *options,

@@ -13,6 +13,7 @@ typedef struct weir__port {
     weir_done_fn on_context_lost;
     void *data;
     weir__post loss;
+    atomic_bool is_loss_known;
     char loss_text[128];
 } weir__port;
 
@@ -46,8 +47,8 @@ weir_status weir__loop_create(weir_context *context, const weir_loop_options *gi
                               const weir__loop_driver *driver, void *data, weir_loop **out);
 void weir__port_free(weir__port *port);
 
-/* With the context locked. */
-void weir__loops_announce_loss(weir_context *context);
+/* With the context locked: tells the loops, and only then sets `fault`, which fails other waits. */
+void weir__loops_announce_loss(weir_context *context, CUresult fault);
 
 /* For the keeper: drops the posts of released pollable loops. Says whether any loop remains. */
 bool weir__loops_tend_abandoned(weir_context *context);

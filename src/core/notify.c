@@ -67,6 +67,9 @@ static weir_status arm(weir__access *access, weir_notification *self,
     if (is_room && !queue->max_pending)
         return weir__fail(WEIR_ERR_INVALID_STATE,
                           "WEIR_NOTIFY_ROOM needs a stream that has a max_pending");
+    /* Elsewhere there is at most one marker for each operation, which has been admitted. */
+    if (!is_room && queue->is_exposed)
+        WEIR__TRY(weir__check_room(queue, 0));
     WEIR__TRY(weir__queue_seal(queue, is_room ? NULL : &self->waiter));
     if (!is_room && !options->timeout_ms)
         return WEIR_OK;

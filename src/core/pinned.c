@@ -84,6 +84,8 @@ weir_status weir__ring_create(weir_context *context, size_t size, size_t least, 
     weir__ring *ring = weir__handle_new(context, &ring_class, sizeof *ring, NULL);
     if (!ring)
         return WEIR_ERR_OUT_OF_MEMORY;
+    /* A refusal must be one that waiting can cure. */
+    least = WEIR__MIN(least, context->staging_limit_bytes / 2);
     if (!weir__staging_has_room(context, size))
         weir__queues_shed_rings(context);
     while (!try_charge(context, size)) {
@@ -94,7 +96,7 @@ weir_status weir__ring_create(weir_context *context, size_t size, size_t least, 
                               "staging_limit_bytes (%" PRIu64 ") are in use",
                               size, (uint64_t)context->staged_bytes, context->staging_limit_bytes);
         }
-        size /= 2;
+        size = weir__round_up(size / 2, WEIR__SMALLEST_RING);
     }
     ring->size = size;
     return weir__hand_over(weir__pinned_get(context, size, &ring->block), ring, out);

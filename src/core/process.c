@@ -44,8 +44,10 @@ static void note_fork(void) {
 }
 
 static void set_up(void) {
-    for (size_t i = 0; i < WEIR__COUNT(devices); i++)
+    for (size_t i = 0; i < WEIR__COUNT(devices); i++) {
         weir__mutex_init(&devices[i].quiet);
+        weir__mutex_init(&devices[i].pins_lock);
+    }
     pthread_atfork(NULL, NULL, note_fork);
 }
 

@@ -8,6 +8,8 @@ typedef struct weir__device {
     /* Held around each driver call that waits for the device, so that no stream becomes busy. */
     pthread_mutex_t quiet;
     atomic_uint num_busy_streams; /* Of all contexts. It rises only under `quiet`. */
+    pthread_mutex_t pins_lock;    /* A leaf. */
+    weir__list pins;              /* Of all contexts' loop steps. */
 } weir__device;
 
 /* This process was forked from one with a live context. */

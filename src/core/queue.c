@@ -3,7 +3,7 @@
 
 #include "core/process.h"
 
-enum { SPARE_URGENT_STREAMS = 4, ROUNDS_PER_FED_BATCH = 4 };
+enum { LOWERING_STREAMS = 4, ROUNDS_PER_FED_BATCH = 4 };
 
 static weir_status add_queue(weir_context *context, uint32_t priority, weir__queue_state state,
                              weir__queue **out) {
@@ -13,7 +13,7 @@ static weir_status add_queue(weir_context *context, uint32_t priority, weir__que
     weir_status status = weir__take_lane(context, &queue->lane);
     if (status == WEIR_OK)
         status = WEIR__CU(context, StreamCreateWithPriority, &queue->native, CU_STREAM_NON_BLOCKING,
-                          -(int)priority);
+                          priority == WEIR__FOR_LOWERING ? 0 : -(int)priority);
     if (status != WEIR_OK) {
         if (queue->lane)
             weir__executor_return_lane(queue->lane);
@@ -37,27 +37,47 @@ static weir_status add_queue(weir_context *context, uint32_t priority, weir__que
     return WEIR_OK;
 }
 
+static uint32_t count_wanted(const weir_context *context, uint32_t priority) {
+    uint32_t count = context->num_streams;
+    return priority ? (count + 7) / 8 : count;
+}
+
 weir_status weir__queues_stock(weir_context *context, uint32_t count) {
     weir__queue *queue;
-    context->num_spare_streams = count / 4;
+    context->num_streams = count;
     for (uint32_t priority = 0; priority <= context->info.max_priority; priority++)
-        for (uint32_t i = 0; i < (priority ? WEIR__MIN(SPARE_URGENT_STREAMS, count) : count); i++)
+        for (uint32_t i = 0; i < count_wanted(context, priority); i++)
             WEIR__TRY(add_queue(context, priority, WEIR__QUEUE_FREE, &queue));
+    for (uint32_t i = 0; i < LOWERING_STREAMS; i++)
+        WEIR__TRY(add_queue(context, WEIR__FOR_LOWERING, WEIR__QUEUE_FREE, &queue));
     return WEIR_OK;
 }
 
+/* Finds a priority that has less than a quarter of its stock left. */
+static bool find_shortage(weir_context *context, uint32_t *priority) {
+    for (*priority = 0; *priority <= context->info.max_priority && !context->fault; ++*priority) {
+        uint32_t missing = count_wanted(context, *priority) / 4;
+        for (weir__queue *queue = context->queues; queue && missing; queue = queue->next)
+            missing -= queue->priority == *priority &&
+                       (queue->state == WEIR__QUEUE_FREE || queue->state == WEIR__QUEUE_LEFT);
+        if (missing)
+            return true;
+    }
+    return false;
+}
+
 bool weir__queues_are_short(weir_context *context) {
-    uint32_t count = 0;
-    WEIR__EACH_QUEUE (queue, context)
-        count += queue->priority == 0 && queue->state != WEIR__QUEUE_OWNED;
-    return count < context->num_spare_streams && !context->fault;
+    uint32_t priority;
+    return find_shortage(context, &priority);
 }
 
 void weir__queues_restock(weir_context *context) {
     weir__queue *queue;
+    uint32_t priority;
     /* Do not try for ever if the driver has no more. */
-    if (add_queue(context, 0, WEIR__QUEUE_FREE, &queue) != WEIR_OK)
-        context->num_spare_streams = 0;
+    if (find_shortage(context, &priority) &&
+        add_queue(context, priority, WEIR__QUEUE_FREE, &queue) != WEIR_OK)
+        context->num_streams = 0;
 }
 
 /* With the queue locked. */
@@ -70,6 +90,12 @@ static void go_idle(weir__queue *queue) {
 /* With the queue locked: frees a left queue on which nothing remains. */
 static void recycle(weir__queue *queue) {
     const weir__driver *cu = queue->context->cu;
+    if (queue->own_capture)
+        queue->own_capture->cls->discard(queue->own_capture, queue);
+    WEIR_AUTO weir__recorder *joined =
+        queue->was_captured ? weir__find_capture(queue->context, queue->joined_capture) : NULL;
+    if (joined)
+        return;
     if (weir__queue_may_be_captured(queue) && !queue->context->fault) {
         CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
         cu->StreamIsCapturing(queue->native, &capture);
@@ -114,7 +140,7 @@ weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__que
             return WEIR_OK;
         }
     }
-    if (weir__queues_need_this_thread(context))
+    if (weir__device_needs_this_thread(context))
         return weir__fail(WEIR_ERR_WOULD_DEADLOCK,
                           "the streams made ahead of time have run out, and making one can wait "
                           "for a step on this thread's loop; raise the context's num_streams");

@@ -13,6 +13,13 @@
 #define WEIR_CORE_QUEUE_H
 
 #include "core/pinned.h"
+#include "core/recorder.h"
+
+/* A call waits once the driver holds 1,021 entries for its stream. Markers are entries too. */
+enum { WEIR__DRIVER_ENTRIES = 960 };
+
+/* In place of a priority: the queues on which graphs are lowered, which streams never take. */
+#define WEIR__FOR_LOWERING UINT32_MAX
 
 typedef struct weir__queue weir__queue;
 typedef struct weir__batch weir__batch;
@@ -67,6 +74,8 @@ struct weir__queue {
     uint32_t last_marker;
     weir__batch *open;
     weir__ring *ring;
+    weir__recorder *own_capture; /* The one that began here. */
+    cuuint64_t joined_capture;
     atomic_bool is_stuck; /* In a capture of its own that could not be ended. */
 
     /* Guarded by the lane's lock. */
@@ -149,7 +158,8 @@ bool weir__queue_retire(weir__queue *queue);
 
 /* Whether an unfinished step among the first `entries` needs the calling thread's loop. */
 bool weir__queue_needs_this_thread(weir__queue *queue, uint64_t entries);
-bool weir__queues_need_this_thread(weir_context *context);
+/* The same for all work on the device, of any context. */
+bool weir__device_needs_this_thread(weir_context *context);
 weir_status weir__refuse_wait(void);
 
 /* Sets the thread's error for a waiter's failure, and returns its status. */

@@ -59,7 +59,7 @@ void weir__leave(weir__scope *scope) {
 }
 
 weir_status weir__check_can_wait(weir_context *context) {
-    return weir__queues_need_this_thread(context) ? weir__refuse_wait() : WEIR_OK;
+    return weir__device_needs_this_thread(context) ? weir__refuse_wait() : WEIR_OK;
 }
 
 void weir__lose(weir_context *context, CUresult fault) {
@@ -68,8 +68,7 @@ void weir__lose(weir_context *context, CUresult fault) {
     bool is_first = context->fault == CUDA_SUCCESS;
     if (is_first) {
         context->fault_name = name;
-        context->fault = fault;
-        weir__loops_announce_loss(context);
+        weir__loops_announce_loss(context, fault);
     }
     pthread_mutex_unlock(&context->lock);
     if (!is_first)

@@ -8,10 +8,13 @@
 
 static void finalize_stream(void *handle) {
     weir_stream *stream = handle;
-    if (stream->own_capture)
-        stream->own_capture->abandon(stream->own_capture, stream->queue);
-    else if (stream->queue)
-        weir__queue_leave(stream->queue);
+    weir__queue *queue = stream->queue;
+    if (!queue)
+        return;
+    /* Only a call on this handle changes it, and there can be none now. */
+    if (queue->own_capture)
+        queue->own_capture->cls->abandon(queue->own_capture, queue);
+    weir__queue_leave(queue);
 }
 
 static const weir__class stream_class = {WEIR__STREAM, finalize_stream};
@@ -116,9 +119,10 @@ static weir_status seal_for_wait(weir__queue *queue, weir__waiter *waiter) {
 weir_status weir__queue_wait(weir__queue *queue, bool is_own) {
     sleeper self = {.waiter = {.fire = wake, .is_for_stream = is_own}, .lane = queue->lane};
     pthread_mutex_lock(&queue->lock);
-    weir_status status = weir__queue_needs_this_thread(queue, UINT64_MAX)
-                             ? weir__refuse_wait()
-                             : seal_for_wait(queue, &self.waiter);
+    /* The driver runs host functions one at a time, so without gates any step holds all streams. */
+    bool is_needed = queue->context->is_gateless ? weir__device_needs_this_thread(queue->context)
+                                                 : weir__queue_needs_this_thread(queue, UINT64_MAX);
+    weir_status status = is_needed ? weir__refuse_wait() : seal_for_wait(queue, &self.waiter);
     pthread_mutex_unlock(&queue->lock);
     WEIR__TRY(status);
     weir__lane_wait(queue->lane, &self.is_woken);

@@ -7,21 +7,9 @@
 #include "core/op.h"
 #include "core/queue.h"
 
-/* The start of an internal handle that takes operations in place of the device. */
-typedef struct weir__recorder {
-    weir__handle handle;
-    /* `stream` is locked. */
-    weir_status (*record)(struct weir__recorder *recorder, weir_stream *stream, const weir__op *op);
-    /* The stream that began it has been released, on this thread. */
-    void (*abandon)(struct weir__recorder *recorder, weir__queue *queue);
-    cuuint64_t capture_id;
-    weir__link link; /* In the context's captures. */
-} weir__recorder;
-
 struct weir_stream {
     weir__handle handle;
     weir__queue *queue;
-    weir__recorder *own_capture; /* The one that began here. Guarded by the queue's lock. */
 };
 
 /* The context is current and the queue is locked. */
@@ -41,6 +29,12 @@ weir_status weir__stream_close(weir__access *access, weir_status status);
 
 /* weir__enqueue() on an open stream. */
 weir_status weir__submit(weir__access *access, const weir__op *op);
+
+/* Under capture: retains a handle at least until the capture has ended. */
+weir_status weir__hold_for_capture(weir__access *access, void *handle);
+
+/* Refuses so many more entries, or with zero one more marker, if the stream is full. */
+weir_status weir__check_room(weir__queue *queue, uint32_t entries);
 
 /* Refuses a wait on a stream that is being captured. */
 weir_status weir__check_not_capturing(const weir__access *access);

@@ -57,15 +57,25 @@ static weir_status copy_box(weir__site *site, const weir__place *dst, const weir
     return WEIR__CU(site->context, Memcpy3DAsync, &copy, site->stream);
 }
 
+/* The most of `box` that one driver call can move to or from `place`. */
+static weir_extent fit(const weir__place *place, weir_extent box) {
+    if (!fits_slices(place, box))
+        box.num_slices = 1;
+    if (!fits_rows(place))
+        box.num_rows = 1;
+    return box;
+}
+
+uint32_t weir__count_boxes(const weir__place *place, weir_extent extent) {
+    weir_extent box = is_packed(place, extent) ? extent : fit(place, extent);
+    uint64_t count = extent.num_slices / box.num_slices * (extent.num_rows / box.num_rows);
+    return (uint32_t)WEIR__MIN(count, INT32_MAX);
+}
+
 weir_status weir__copy_places(weir__site *site, const weir__place *dst, const weir__place *src,
                               weir_extent extent) {
-    weir_extent box = extent;
-    if (!is_packed(dst, extent) || !is_packed(src, extent)) {
-        if (!fits_slices(dst, extent) || !fits_slices(src, extent))
-            box.num_slices = 1;
-        if (!fits_rows(dst) || !fits_rows(src))
-            box.num_rows = 1;
-    }
+    bool is_flat = is_packed(dst, extent) && is_packed(src, extent);
+    weir_extent box = is_flat ? extent : fit(dst, fit(src, extent));
     for (uint64_t z = 0; z < extent.num_slices; z += box.num_slices)
         for (uint64_t y = 0; y < extent.num_rows; y += box.num_rows)
             WEIR__TRY(copy_box(site, dst, src, box, y, z));
@@ -121,7 +131,7 @@ static weir_status emit_transfer(const weir__op *op, weir__site *site) {
         return emit_staged(params, site);
     weir__piece piece = {
         .extent = params->extent,
-        .linear = {NULL, side->address, side->rows.pitch_bytes, side->rows.slice_pitch_bytes},
+        .linear = weir__place_of(side),
         .is_host = side->memory == WEIR__PINNED,
         .is_upload = params->is_upload,
     };
@@ -142,7 +152,11 @@ weir_status weir__enqueue_side(weir_stream *stream, const weir__transfer *transf
         op.has_host_work = true;
         op.staging_bytes = weir__ring_size_for(weir__extent_bytes(transfer->extent));
         op.num_entries = 2 * weir__chunks_plan(transfer->extent, op.staging_bytes).count;
+    } else {
+        weir__place place = weir__place_of(side);
+        op.num_entries = weir__count_boxes(&place, transfer->extent);
     }
+    op.num_entries += transfer->num_extra_entries;
     return weir__enqueue(stream, &op);
 }
 

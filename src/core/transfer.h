@@ -16,6 +16,13 @@ typedef struct weir__place {
     uint64_t x_bytes, y, z;
 } weir__place;
 
+static inline weir__place weir__place_of(const weir__side *side) {
+    return (weir__place){NULL, side->address, side->rows.pitch_bytes, side->rows.slice_pitch_bytes};
+}
+
+/* The driver calls that a copy to or from `place` takes: more than one only for odd pitches. */
+uint32_t weir__count_boxes(const weir__place *place, weir_extent extent);
+
 /* For `emit`: copies a box with the driver's copy engine. No axis of `extent` is zero. */
 weir_status weir__copy_places(weir__site *site, const weir__place *dst, const weir__place *src,
                               weir_extent extent);
@@ -38,8 +45,9 @@ typedef struct weir__transfer {
     void *handle;       /* What the target belongs to. The work retains it. */
     /* Moves one box between `piece->linear` and the target, as an `emit` would. */
     weir_status (*move)(const void *target, const weir__piece *piece, weir__site *site);
-    const void *target; /* Copied, as an operation's parameters are. */
-    size_t target_size; /* At most WEIR__TARGET_BYTES. */
+    const void *target;         /* Copied, as an operation's parameters are. */
+    size_t target_size;         /* At most WEIR__TARGET_BYTES. */
+    uint32_t num_extra_entries; /* Driver calls of `move`, beyond one for each piece. */
 } weir__transfer;
 
 /* Checks the span against the extent, as "src" or "dst", and enqueues the copy. */

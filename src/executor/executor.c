@@ -125,6 +125,9 @@ void weir__executor_stop(weir__executor *executor) {
     weir__pool_stop(&executor->copy_pool);
     for (weir__lane *lane = atomic_exchange(&executor->lanes, NULL), *next; lane; lane = next) {
         next = lane->next;
+        /* The thread that completed its last step may not have let go yet. */
+        weir__lane_lock(lane);
+        weir__lane_unlock(lane);
         weir__free(lane);
     }
 }

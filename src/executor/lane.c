@@ -43,6 +43,7 @@ static void stir(weir__lane *lane) {
 static void close_run(weir__lane *lane, weir__run *run) {
     weir__mark *mark = run->mark;
     weir__lane *mark_lane = mark->lane;
+    run->num_done = run->num_steps;
     weir__list_remove(&lane->runs, &run->link);
     if (atomic_fetch_sub(&mark->num_open_runs, 1) == 1 && mark_lane != lane)
         stir(mark_lane);
@@ -139,7 +140,6 @@ static bool holds_run(weir__lane *lane, weir__run *run) {
 
 void weir__lane_retract_run(weir__lane *lane, weir__run *run) {
     weir__lane_lock(lane);
-    run->num_done = run->num_steps;
     if (holds_run(lane, run))
         close_run(lane, run);
     weir__lane_unlock(lane);

@@ -71,16 +71,19 @@ void weir_step_complete(weir_step_token *token, weir_status status) {
         return;
     weir__name_call(__func__, NULL);
     weir__lane *lane = token->lane;
+    weir__call call = token->call;
     weir__lane_lock(lane);
-    if (lane->progress.token == token) {
+    bool is_awaited = lane->progress.token == token;
+    if (is_awaited) {
+        /* The work still holds it, and so its destructor is not put off past a notification. */
+        call.release(call.keeper);
         weir__lane_finish_step(lane, status);
         weir__lane_advance(lane);
     }
-    weir__lane_unlock(lane);
-
-    weir__call call = token->call;
     weir__free(token);
-    call.release(call.keeper);
+    weir__lane_unlock(lane);
+    if (!is_awaited)
+        call.release(call.keeper);
     weir__mailbox_unpin(call.mailbox);
 }
 

@@ -11,13 +11,13 @@ typedef struct capture {
     weir__recorder recorder;
     weir_capture_mode mode;
     pthread_t thread;
-    weir__queue *abandoned; /* A queue whose capture the keeper is to end. */
 
     pthread_mutex_t lock; /* Guards all below. */
     weir_graph *graph;    /* NULL once the capture has ended. */
     weir__stand_in *stand_ins;
     size_t num_stand_ins;
     size_t capacity;
+    weir__hoard held;
 } capture;
 
 static const CUstreamCaptureMode native_modes[] = {
@@ -26,38 +26,43 @@ static const CUstreamCaptureMode native_modes[] = {
     [WEIR_CAPTURE_GLOBAL] = CU_STREAM_CAPTURE_MODE_GLOBAL,
 };
 
-static void discard(weir__queue *queue) {
-    CUgraph native;
-    if (weir__queue_end_capture(queue, &native) == CUDA_SUCCESS)
-        queue->context->cu->GraphDestroy(native);
-    weir__queue_leave(queue);
-}
-
 static void finalize_capture(void *handle) {
     capture *self = handle;
     weir_release(self->graph);
+    weir__hoard_clear(&self->held);
     weir__free(self->stand_ins);
 }
 
-static void dispose_capture(void *handle) {
-    capture *self = handle;
-    if (self->abandoned)
-        discard(self->abandoned);
-}
+static const weir__class capture_class = {WEIR__INTERNAL, finalize_capture};
 
-static const weir__class capture_class = {WEIR__INTERNAL, finalize_capture, dispose_capture};
-
-/* Takes the capture off the context's list, and its graph out of reach of other streams. */
-static weir_graph *withdraw(capture *self) {
-    weir_context *context = self->recorder.handle.context;
-    pthread_mutex_lock(&context->lock);
-    weir__list_remove(&context->captures, &self->recorder.link);
-    pthread_mutex_unlock(&context->lock);
+/* Puts the graph out of reach of the streams that have joined the capture. */
+static weir_graph *take_graph(capture *self) {
     pthread_mutex_lock(&self->lock);
     weir_graph *graph = self->graph;
     self->graph = NULL;
     pthread_mutex_unlock(&self->lock);
     return graph;
+}
+
+/* Only once the driver's capture has ended: until then a fork would take it for someone else's. */
+static void forget(weir__queue *queue) {
+    weir_context *context = queue->context;
+    pthread_mutex_lock(&context->lock);
+    weir__list_remove(&context->captures, &queue->own_capture->link);
+    pthread_mutex_unlock(&context->lock);
+    weir_clear(&queue->own_capture);
+}
+
+static void end_and_destroy(weir__queue *queue) {
+    CUgraph native;
+    if (weir__queue_end_capture(queue, &native) == CUDA_SUCCESS)
+        queue->context->cu->GraphDestroy(native);
+}
+
+static void discard(weir__recorder *recorder, weir__queue *queue) {
+    (void)recorder;
+    end_and_destroy(queue);
+    forget(queue);
 }
 
 static bool may_end_here(const capture *self) {
@@ -66,20 +71,24 @@ static bool may_end_here(const capture *self) {
 
 static void abandon(weir__recorder *recorder, weir__queue *queue) {
     capture *self = (capture *)recorder;
-    weir_context *context = queue->context;
-    pthread_mutex_lock(&context->lock);
-    weir__list_remove(&context->captures, &recorder->link);
-    pthread_mutex_unlock(&context->lock);
+    weir_release(take_graph(self));
     /* The one driver call in a release: no other thread can end a strict capture cleanly. */
     weir__scope scope;
     if (self->mode != WEIR_CAPTURE_RELAXED && may_end_here(self) && !weir__confinement &&
-        weir__enter(context, &scope) == WEIR_OK) {
-        discard(queue);
+        weir__enter(queue->context, &scope) == WEIR_OK) {
+        pthread_mutex_lock(&queue->lock);
+        discard(recorder, queue);
+        pthread_mutex_unlock(&queue->lock);
         weir__leave(&scope);
-    } else {
-        self->abandoned = queue;
     }
-    weir_release(self);
+}
+
+static weir_status hold(weir__recorder *recorder, void *handle) {
+    capture *self = (capture *)recorder;
+    pthread_mutex_lock(&self->lock);
+    weir_status status = weir__hoard_add(&self->held, handle);
+    pthread_mutex_unlock(&self->lock);
+    return status;
 }
 
 static void CUDA_CB stand_in(void *data) {
@@ -89,7 +98,8 @@ static void CUDA_CB stand_in(void *data) {
 static weir_status add_stand_in(capture *self, CUstream stream, weir__work *work) {
     weir_context *context = self->recorder.handle.context;
     if (!self->graph)
-        return weir__fail(WEIR_ERR_CAPTURE, "another thread has just ended the capture");
+        return weir__fail(WEIR_ERR_CAPTURE,
+                          "the capture that this stream joined has been abandoned");
     WEIR__TRY(weir__reserve(&self->stand_ins, &self->capacity, self->num_stand_ins + 1,
                             sizeof *self->stand_ins));
     weir__frontier frontier;
@@ -111,28 +121,27 @@ static weir_status record(weir__recorder *recorder, weir_stream *stream, const w
     return status;
 }
 
+static const weir__recorder_class recorder_class = {record, hold, abandon, discard};
+
 /* Raw code can end a capture of weir's, which leaves its record behind. */
 static void forget_stale(weir__access *access) {
-    capture *own = (capture *)access->stream->own_capture;
+    capture *own = (capture *)access->queue->own_capture;
     if (own && (access->capture == CU_STREAM_CAPTURE_STATUS_NONE ||
                 (access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE &&
-                 access->capture_id != own->recorder.capture_id))) {
-        weir_release(withdraw(own));
-        weir_clear(&access->stream->own_capture);
-    }
+                 access->capture_id != own->recorder.capture_id)))
+        forget(access->queue);
 }
 
 static weir_status begin_native(capture *self, weir__queue *queue) {
     weir_context *context = queue->context;
     CUstreamCaptureStatus capturing;
-    CUgraph native;
     WEIR__TRY(weir__queue_seal(queue, NULL));
     WEIR__TRY(WEIR__CU(context, StreamBeginCapture, queue->native, native_modes[self->mode]));
     queue->was_captured = true;
     weir_status status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &capturing,
                                   &self->recorder.capture_id, NULL, NULL, NULL);
-    if (status != WEIR_OK && weir__queue_end_capture(queue, &native) == CUDA_SUCCESS)
-        context->cu->GraphDestroy(native);
+    if (status != WEIR_OK)
+        end_and_destroy(queue);
     return status;
 }
 
@@ -144,14 +153,13 @@ static weir_status begin(weir__access *access, const weir_capture_options *optio
     WEIR_AUTO capture *self = weir__handle_new(context, &capture_class, sizeof *self, NULL);
     if (!self)
         return WEIR_ERR_OUT_OF_MEMORY;
-    self->recorder.record = record;
-    self->recorder.abandon = abandon;
+    self->recorder.cls = &recorder_class;
     self->mode = options->mode;
     self->thread = pthread_self();
     weir__mutex_init(&self->lock);
     WEIR__TRY(weir__graph_new(context, options->label, &self->graph));
     WEIR__TRY(begin_native(self, access->queue));
-    access->stream->own_capture = weir_retain(self);
+    access->queue->own_capture = weir_retain(self);
     pthread_mutex_lock(&context->lock);
     weir__list_push(&context->captures, &self->recorder.link);
     pthread_mutex_unlock(&context->lock);
@@ -187,7 +195,7 @@ static weir_status explain(weir_graph *graph, CUresult result) {
 /* `*out` is set also on failure, to be released once the stream is unlocked. */
 static weir_status end(weir__access *access, weir_graph **out) {
     forget_stale(access);
-    capture *self = (capture *)access->stream->own_capture;
+    capture *self = (capture *)access->queue->own_capture;
     if (!self)
         return weir__fail(WEIR_ERR_INVALID_STATE,
                           access->capture == CU_STREAM_CAPTURE_STATUS_NONE
@@ -199,13 +207,13 @@ static weir_status end(weir__access *access, weir_graph **out) {
                           "WEIR_CAPTURE_RELAXED");
     CUgraph native;
     CUresult result = weir__queue_end_capture(access->queue, &native);
-    weir_graph *graph = *out = withdraw(self);
+    weir_graph *graph = *out = take_graph(self);
     weir_status status = result == CUDA_SUCCESS ? weir__graph_import(graph, native, self->stand_ins,
                                                                      self->num_stand_ins)
                                                 : explain(graph, result);
     if (native)
         access->queue->context->cu->GraphDestroy(native);
-    weir_clear(&access->stream->own_capture);
+    forget(access->queue);
     return status;
 }
 

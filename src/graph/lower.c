@@ -146,7 +146,7 @@ weir_status weir__plan_lower(weir__plan *plan, weir__hoard *hoard, weir__list *s
     weir_context *context = plan->handle.context;
     weir__queue *queue;
     *out = NULL;
-    WEIR__TRY(weir__queue_take(context, 0, &queue));
+    WEIR__TRY(weir__queue_take(context, WEIR__FOR_LOWERING, &queue));
     weir_status status =
         WEIR__CU(context, StreamBeginCapture, queue->native, CU_STREAM_CAPTURE_MODE_RELAXED);
     if (status == WEIR_OK) {

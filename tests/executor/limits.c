@@ -210,9 +210,33 @@ TEST(a_long_wait_polls_less_than_once_a_millisecond) {
     assert_true(test_stats().wakeups - before < (weir__now() - start) / WEIR__MS);
 }
 
+TEST(a_copy_of_many_driver_calls_counts_them_all) {
+    WEIR_AUTO weir_buffer *from = test_buffer(1 << 16);
+    WEIR_AUTO weir_buffer *to = test_buffer(1 << 16);
+    WEIR_AUTO weir_stream *stream = limited_stream(WEIR_MAX_PENDING);
+    test_hold_stream(stream);
+    FAILS(WEIR_ERR_BUSY,
+          weir_copy_pitched(stream, weir_span_buffer(to),
+                            weir_span_pitched(weir_span_buffer(from), 8, 17),
+                            (weir_extent){4, 2, 2000}),
+          "2000 more");
+}
+
+TEST(a_copy_far_above_the_staging_limit_still_runs) {
+    enum { SIZE = 16 * MIB };
+    test_use_context(WEIR_CONTEXT_OPTIONS(.staging_limit_bytes = 100000));
+    static char bytes[SIZE];
+    WEIR_AUTO weir_buffer *buffer = test_buffer(SIZE);
+    OK(weir_fill(t.stream, weir_span_buffer(buffer), "q", 1));
+    test_read(buffer, bytes, SIZE);
+    assert_true(bytes[0] == 'q' && memcmp(bytes, bytes + 1, SIZE - 1) == 0);
+}
+
 TEST_MAIN(CASE(a_full_stream_refuses_work_and_says_when_there_is_room),
           CASE(the_highest_limit_comes_before_the_drivers_for_every_kind_of_work),
           CASE(a_gibibyte_copy_fits_the_queue_and_32_mib_of_staging),
           CASE(an_executable_takes_32_mib_of_staging_however_many_its_copies),
           CASE(the_staging_limit_shrinks_rings_and_then_refuses), CASE(an_idle_context_never_wakes),
-          CASE(a_long_wait_polls_less_than_once_a_millisecond))
+          CASE(a_long_wait_polls_less_than_once_a_millisecond),
+          CASE(a_copy_of_many_driver_calls_counts_them_all),
+          CASE(a_copy_far_above_the_staging_limit_still_runs))

@@ -257,6 +257,49 @@ TEST(releasing_a_pollable_loop_cancels_its_steps) {
     assert_int_equal(seen.count + note.num_calls, 0);
 }
 
+TEST(other_ways_to_wait_for_ones_own_loop_are_refused) {
+    visit seen = {0};
+    weir_context *second;
+    weir_status status = WEIR_OK;
+    test_loop_open(&loop, NULL);
+    OK(weir_host_step(t.stream,
+                      WEIR_STEP_OPTIONS(.run = note_visit, .data = &seen, .loop = loop.weir)));
+    FAILS(WEIR_ERR_WOULD_DEADLOCK, weir_context_create(NULL, &second), "loop");
+    for (int i = 0; i < 2000 && status == WEIR_OK; i++)
+        status = weir_launch(t.stream, test_kernel("nothing"), NULL, NULL, 0);
+    FAILS(WEIR_ERR_WOULD_DEADLOCK, status, "max_pending");
+    test_loop_close(&loop);
+    OK(weir_stream_sync(t.stream));
+}
+
+static void *complete_elsewhere(void *token) {
+    weir_step_complete(token, WEIR_OK);
+    return NULL;
+}
+
+static void hand_to_a_thread(weir_step_token *token, void *data) {
+    pthread_create(&((visit *)data)->thread, NULL, complete_elsewhere, token);
+}
+
+static void read_destroys(weir_status status, void *data) {
+    visit *self = data;
+    self->count = status == WEIR_OK ? __atomic_load_n(&self->destroys, __ATOMIC_SEQ_CST) : -1;
+}
+
+TEST(a_step_completed_elsewhere_is_destroyed_before_the_notification) {
+    test_loop_open(&loop, NULL);
+    for (int round = 0; round < 100; round++) {
+        visit seen = {0};
+        OK(weir_host_step(t.stream, WEIR_STEP_OPTIONS(.start = hand_to_a_thread, .data = &seen,
+                                                      .loop = loop.weir, .destroy = note_destroy)));
+        OK(weir_stream_notify(t.stream, loop.weir, read_destroys, &seen));
+        test_loop_run(&loop);
+        pthread_join(seen.thread, NULL);
+        assert_int_equal(seen.count, 1);
+    }
+    test_loop_close(&loop);
+}
+
 TEST_MAIN(CASE(a_loop_step_runs_on_the_loop_and_keeps_it_turning),
           CASE(an_asynchronous_step_holds_the_stream_until_it_completes),
           CASE(a_loop_step_runs_in_a_raw_graph),
@@ -264,4 +307,6 @@ TEST_MAIN(CASE(a_loop_step_runs_on_the_loop_and_keeps_it_turning),
           CASE(a_late_completion_is_ignored_and_keeps_the_data_until_then),
           CASE(waiting_on_the_loop_thread_behind_a_loop_step_is_refused),
           CASE(the_loop_thread_never_waits_while_its_step_is_pending),
-          CASE(releasing_a_pollable_loop_cancels_its_steps))
+          CASE(releasing_a_pollable_loop_cancels_its_steps),
+          CASE(other_ways_to_wait_for_ones_own_loop_are_refused),
+          CASE(a_step_completed_elsewhere_is_destroyed_before_the_notification))

@@ -289,10 +289,35 @@ TEST(a_raw_clone_runs_after_every_weir_handle_has_gone) {
     EVENTUALLY(test_stats().device_bytes == 0);
 }
 
+TEST(a_fork_of_an_abandoned_capture_loses_no_work_silently) {
+    WEIR_AUTO weir_buffer *buffer = test_buffer(4);
+    for (uint32_t round = 1; round <= 20; round++) {
+        weir_stream *origin = test_stream();
+        OK(weir_capture_begin(origin, NULL));
+        OK(weir_stream_wait_stream(t.stream, origin));
+        weir_release(origin);
+        EVENTUALLY(weir_fill(t.stream, weir_span_buffer(buffer), &round, 4) == WEIR_OK);
+        assert_int_equal(test_read_u32(buffer), round);
+    }
+}
+
+TEST(a_capture_keeps_its_events_until_it_ends) {
+    WEIR_AUTO weir_stream *side = test_stream();
+    uint64_t before = test_stats().live_handles;
+    OK(weir_capture_begin(t.stream, NULL));
+    OK(weir_stream_wait_stream(side, t.stream));
+    OK(weir_stream_wait_stream(t.stream, side));
+    assert_int_equal(test_stats().live_handles, before + 3);
+    weir_release(test_end_capture(t.stream));
+    assert_int_equal(test_stats().live_handles, before);
+}
+
 TEST_MAIN(CASE(handles_come_and_go_in_the_middle_of_a_capture),
           CASE(first_calls_inside_a_raw_global_capture_leave_it_valid),
           CASE(an_invalidated_capture_names_the_cause_and_frees_the_stream),
           CASE(an_unjoined_fork_is_named), CASE(releasing_a_stream_abandons_its_capture),
           CASE(another_thread_cannot_end_a_strict_capture_but_can_abandon_it),
           CASE(misuse_is_refused_and_the_capture_survives),
-          CASE(a_raw_clone_runs_after_every_weir_handle_has_gone))
+          CASE(a_raw_clone_runs_after_every_weir_handle_has_gone),
+          CASE(a_fork_of_an_abandoned_capture_loses_no_work_silently),
+          CASE(a_capture_keeps_its_events_until_it_ends))
