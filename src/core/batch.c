@@ -70,10 +70,7 @@ static void pass(weir__mark *mark) {
 }
 
 static void become_busy(weir__queue *queue) {
-    weir__device *device = queue->context->shared;
-    pthread_mutex_lock(&device->quiet);
-    device->num_busy_streams++;
-    pthread_mutex_unlock(&device->quiet);
+    weir__device_occupy(queue->context->shared);
     queue->is_busy = true;
     queue->was_used = true;
 }

@@ -75,14 +75,14 @@ struct weir_context {
 typedef struct weir__scope {
     weir_context *context;
     CUstreamCaptureMode mode;
-    bool is_relaxed;
+    bool is_complete;
 } weir__scope;
 weir_status weir__enter(weir_context *context, weir__scope *scope);
 void weir__leave(weir__scope *scope);
 
-/* weir__enter() in two halves, for launches: work for a stream is safe in any capture mode. */
-weir_status weir__enter_for_work(weir_context *context, weir__scope *scope);
-void weir__relax_scope(weir__scope *scope);
+/* weir__enter() in two halves. A kernel launch needs only the first, which calls no driver. */
+weir_status weir__begin_scope(weir_context *context, weir__scope *scope);
+weir_status weir__complete_scope(weir__scope *scope);
 
 /* weir__enter() with no refusals, for cleaning up. */
 weir_status weir__enter_anyway(weir_context *context, weir__scope *scope);

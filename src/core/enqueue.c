@@ -4,25 +4,32 @@
 #include "core/host_site.h"
 #include "core/stream.h"
 
-weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
-    weir_context *context = stream->handle.context;
+static weir_status ask_about_capture(weir__access *access) {
+    weir__queue *queue = access->queue;
+    WEIR__TRY(weir__complete_scope(&access->scope));
+    WEIR__TRY(WEIR__CU(queue->context, StreamIsCapturing, queue->native, &access->capture));
+    queue->was_captured &= access->capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (access->capture != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        return WEIR_OK;
+    return WEIR__CU(queue->context, StreamGetCaptureInfo, queue->native, &access->capture,
+                    &access->capture_id, &access->graph, NULL, NULL);
+}
+
+static weir_status open_stream(weir_stream *stream, weir__access *access, bool needs_context) {
     weir__queue *queue = stream->queue;
     access->stream = stream;
     access->queue = queue;
     access->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    WEIR__TRY(weir__enter_for_work(context, &access->scope));
+    WEIR__TRY(weir__begin_scope(stream->handle.context, &access->scope));
     pthread_mutex_lock(&queue->lock);
-    if (!weir__queue_may_be_captured(queue))
-        return WEIR_OK;
-    weir_status status = WEIR__CU(context, StreamIsCapturing, queue->native, &access->capture);
-    if (access->capture != CU_STREAM_CAPTURE_STATUS_NONE)
-        weir__relax_scope(&access->scope);
-    else if (status == WEIR_OK)
-        queue->was_captured = false;
-    if (status == WEIR_OK && access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE)
-        status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &access->capture,
-                          &access->capture_id, &access->graph, NULL, NULL);
+    weir_status status = weir__queue_may_be_captured(queue) ? ask_about_capture(access)
+                         : needs_context                    ? weir__complete_scope(&access->scope)
+                                                            : WEIR_OK;
     return status == WEIR_OK ? WEIR_OK : weir__stream_close(access, status);
+}
+
+weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
+    return open_stream(stream, access, true);
 }
 
 weir_status weir__stream_close(weir__access *access, weir_status status) {
@@ -91,7 +98,10 @@ static weir_status lend_ring(weir__queue *queue, const weir__op *op, weir__host_
     return weir__batch_use(host->batch, queue->ring);
 }
 
-static weir_status run(weir__queue *queue, const weir__op *op) {
+static weir_status run(weir__access *access, const weir__op *op) {
+    weir__queue *queue = access->queue;
+    if (queue->max_pending)
+        WEIR__TRY(weir__complete_scope(&access->scope));
     uint32_t entries = WEIR__MAX(op->num_entries, 1);
     WEIR__TRY(weir__check_room(queue, entries));
     WEIR__TRY(weir__queue_open_batch(queue));
@@ -112,8 +122,9 @@ static weir_status run(weir__queue *queue, const weir__op *op) {
     batch->needs_marker = !host.is_host_ending;
 
     /* If this fails the operation still stands, and the keeper or the next wait tries again. */
-    if (queue->is_exposed || batch->pins.count || queue->is_seal_due ||
-        (queue->max_pending && submitted - batch->begin > queue->max_pending / 8))
+    bool is_due = queue->is_exposed || batch->pins.count || queue->is_seal_due ||
+                  (queue->max_pending && submitted - batch->begin > queue->max_pending / 8);
+    if (is_due && weir__complete_scope(&access->scope) == WEIR_OK)
         (void)weir__queue_seal(queue, NULL);
     return status;
 }
@@ -173,10 +184,8 @@ weir__recorder *weir__find_capture(weir_context *context, cuuint64_t id) {
 }
 
 weir_status weir__submit(weir__access *access, const weir__op *op) {
-    if (op->staging_bytes)
-        weir__relax_scope(&access->scope);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE)
-        return run(access->queue, op);
+        return run(access, op);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
         return weir__fail(WEIR_ERR_CAPTURE, "the stream's capture was invalidated; end it");
     if (op->recorded)
@@ -200,6 +209,6 @@ weir_status weir__hold_for_capture(weir__access *access, void *handle) {
 
 weir_status weir__enqueue(weir_stream *stream, const weir__op *op) {
     weir__access access;
-    WEIR__TRY(weir__stream_open(stream, &access));
+    WEIR__TRY(open_stream(stream, &access, !op->cls->finds_context));
     return weir__stream_close(&access, weir__submit(&access, op));
 }

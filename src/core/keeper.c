@@ -103,9 +103,9 @@ static bool has_quiet_work(weir_context *context) {
 
 /* Takes `quiet` if weir has nothing in flight on the device. */
 static bool try_quiet(weir__device *device) {
-    if (device->num_busy_streams || pthread_mutex_trylock(&device->quiet) != 0)
+    if (device->num_occupants || pthread_mutex_trylock(&device->quiet) != 0)
         return false;
-    bool is_quiet = device->num_busy_streams == 0;
+    bool is_quiet = device->num_occupants == 0;
     if (!is_quiet)
         pthread_mutex_unlock(&device->quiet);
     return is_quiet;

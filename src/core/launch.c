@@ -62,8 +62,21 @@ typedef struct launch_params {
 
 static weir_status launch(weir__site *site, CUfunction function, weir_dim3 grid, weir_dim3 block,
                           uint32_t shared_bytes, void **args) {
-    return WEIR__CU(site->context, LaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y,
-                    block.z, shared_bytes, site->stream, args, NULL);
+    weir__scope scope = {site->context, CU_STREAM_CAPTURE_MODE_RELAXED};
+    CUresult result;
+    /* Recent drivers take the context from the stream. One that does not refuses, and does nothing.
+     */
+    for (;;) {
+        result = site->context->cu->LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
+                                                 block.z, shared_bytes, site->stream, args, NULL);
+        if (scope.is_complete ||
+            (result != CUDA_ERROR_INVALID_CONTEXT && result != CUDA_ERROR_INVALID_HANDLE))
+            break;
+        WEIR__TRY(weir__complete_scope(&scope));
+    }
+    if (scope.is_complete)
+        weir__leave(&scope);
+    return weir__check_result(site->context, result, "LaunchKernel");
 }
 
 weir_status weir__launch_builtin(weir__site *site, const char *name, weir_dim3 grid,
@@ -169,7 +182,7 @@ static weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const wei
 
 weir_status weir_launch(weir_stream *stream, weir_kernel *kernel, const weir_launch_options *given,
                         const weir_arg *args, size_t num_args) {
-    static const weir__op_class launch_class = {"kernel", emit_launch};
+    static const weir__op_class launch_class = {"kernel", emit_launch, .finds_context = true};
     WEIR__BEGIN(stream, WEIR__STREAM);
     WEIR__TRY(weir__check_handle(weir__context_of(stream), kernel, WEIR__KERNEL, "kernel"));
     weir_launch_options options;

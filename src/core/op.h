@@ -27,6 +27,7 @@ typedef struct weir__op_class {
     const char *name;
     /* Makes driver calls on site->stream and nothing else. Every check came before. */
     weir_status (*emit)(const weir__op *op, weir__site *site);
+    bool finds_context; /* `emit` copes when the context is not current, and so saves that cost. */
 } weir__op_class;
 
 struct weir__op {

@@ -7,10 +7,24 @@
 typedef struct weir__device {
     /* Held around each driver call that waits for the device, so that no stream becomes busy. */
     pthread_mutex_t quiet;
-    atomic_uint num_busy_streams; /* Of all contexts. It rises only under `quiet`. */
-    pthread_mutex_t pins_lock;    /* A leaf. */
-    weir__list pins;              /* Of all contexts' loop steps. */
+    atomic_uint num_occupants; /* Of all contexts. It rises only under `quiet`. */
+    pthread_mutex_t pins_lock; /* A leaf. */
+    weir__list pins;           /* Of all contexts' loop steps. */
 } weir__device;
+
+/*
+ * Keeps waiting calls off the device, for work in flight or an open capture. A capture survives
+ * them, except under compute-sanitizer.
+ */
+static inline void weir__device_occupy(weir__device *device) {
+    pthread_mutex_lock(&device->quiet);
+    device->num_occupants++;
+    pthread_mutex_unlock(&device->quiet);
+}
+
+static inline void weir__device_vacate(weir__device *device) {
+    device->num_occupants--;
+}
 
 /* This process was forked from one with a live context. */
 extern bool weir__is_forked;

@@ -84,7 +84,7 @@ void weir__queues_restock(weir_context *context) {
 static void go_idle(weir__queue *queue) {
     weir_clear(&queue->ring);
     queue->is_busy = false;
-    queue->context->shared->num_busy_streams--;
+    weir__device_vacate(queue->context->shared);
 }
 
 /* With the queue locked: frees a left queue on which nothing remains. */
@@ -147,9 +147,18 @@ weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__que
     return add_queue(context, priority, WEIR__QUEUE_OWNED, out);
 }
 
+weir_status weir__queue_begin_capture(weir__queue *queue, CUstreamCaptureMode mode) {
+    weir__device_occupy(queue->context->shared);
+    weir_status status = WEIR__CU(queue->context, StreamBeginCapture, queue->native, mode);
+    if (status != WEIR_OK)
+        weir__device_vacate(queue->context->shared);
+    return status;
+}
+
 CUresult weir__queue_end_capture(weir__queue *queue, CUgraph *out) {
     const weir__driver *cu = queue->context->cu;
     CUresult result = cu->StreamEndCapture(queue->native, out);
+    weir__device_vacate(queue->context->shared);
     if (result != CUDA_SUCCESS) {
         CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
         cu->StreamIsCapturing(queue->native, &capture);

@@ -110,7 +110,8 @@ static inline uint64_t weir__queue_count_pending(const weir__queue *queue) {
 
 weir_status weir__queues_stock(weir_context *context, uint32_t count);
 weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__queue **out);
-/* cuStreamEndCapture. `*out` is NULL on failure. */
+weir_status weir__queue_begin_capture(weir__queue *queue, CUstreamCaptureMode mode);
+/* `*out` is NULL on failure. */
 CUresult weir__queue_end_capture(weir__queue *queue, CUgraph *out);
 void weir__queues_restock(weir_context *context);
 void weir__queues_destroy(weir_context *context);

@@ -22,39 +22,36 @@ weir_status weir__check_caller(void) {
     return WEIR_OK;
 }
 
-static weir_status make_current(weir_context *context, weir__scope *scope) {
+weir_status weir__begin_scope(weir_context *context, weir__scope *scope) {
     *scope = (weir__scope){context, CU_STREAM_CAPTURE_MODE_RELAXED};
-    return WEIR__CU(context, CtxPushCurrent, context->native);
+    WEIR__TRY(weir__check_caller());
+    return weir__check_alive(context);
 }
 
-void weir__relax_scope(weir__scope *scope) {
-    if (!scope->is_relaxed)
-        scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
-    scope->is_relaxed = true;
+weir_status weir__complete_scope(weir__scope *scope) {
+    if (scope->is_complete)
+        return WEIR_OK;
+    WEIR__TRY(WEIR__CU(scope->context, CtxPushCurrent, scope->context->native));
+    scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    scope->is_complete = true;
+    return WEIR_OK;
 }
 
 weir_status weir__enter_anyway(weir_context *context, weir__scope *scope) {
-    WEIR__TRY(make_current(context, scope));
-    weir__relax_scope(scope);
-    return WEIR_OK;
-}
-
-weir_status weir__enter_for_work(weir_context *context, weir__scope *scope) {
-    WEIR__TRY(weir__check_caller());
-    WEIR__TRY(weir__check_alive(context));
-    return make_current(context, scope);
+    *scope = (weir__scope){context, CU_STREAM_CAPTURE_MODE_RELAXED};
+    return weir__complete_scope(scope);
 }
 
 weir_status weir__enter(weir_context *context, weir__scope *scope) {
-    WEIR__TRY(weir__enter_for_work(context, scope));
-    weir__relax_scope(scope);
-    return WEIR_OK;
+    WEIR__TRY(weir__begin_scope(context, scope));
+    return weir__complete_scope(scope);
 }
 
 void weir__leave(weir__scope *scope) {
     CUcontext popped;
-    if (scope->is_relaxed)
-        scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
+    if (!scope->is_complete)
+        return;
+    scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
     scope->context->cu->CtxPopCurrent(&popped);
 }
 

@@ -3,6 +3,13 @@
 /* A copy this large would not stay in the CPU's caches anyway. */
 #define STREAMING_BYTES (4 * WEIR__MIB)
 
+/* The device reads a line faster from memory than from the cache of the worker that wrote it. */
+static bool is_streaming(const weir__step *step) {
+    const weir__chunks *chunks = &step->copy.chunks;
+    return (step->kind == WEIR__STEP_UPLOAD && chunks->count > 1) ||
+           weir__extent_bytes(chunks->extent) >= STREAMING_BYTES;
+}
+
 weir__gate weir__step_gate(const weir__step *step, uint32_t index) {
     uint32_t count = weir__step_count_gates(step);
     weir__gate gate = {.reach = index + 1, .wait = index + 1, .is_last = index + 1 == count};
@@ -33,7 +40,7 @@ void weir__step_copy(const weir__step *step, const weir__chunk *chunk, uint64_t 
     if (step->kind != WEIR__STEP_COPY)
         *(step->kind == WEIR__STEP_UPLOAD ? &dst : &src) =
             weir__packed_rows(copy->ring + chunk->ring_offset, chunk->begin, extent);
-    weir__copy_rows(&dst, &src, extent, begin, end, weir__extent_bytes(extent) >= STREAMING_BYTES);
+    weir__copy_rows(&dst, &src, extent, begin, end, is_streaming(step));
 }
 
 weir__step weir__step_of_chunk(const weir__step *step, uint32_t index) {

@@ -3,6 +3,7 @@
  * behave as CUDA defines them; but of each weir operation it gets only a stand-in.
  */
 #include "base/options.h"
+#include "core/process.h"
 #include "core/stream.h"
 #include "executor/confine.h"
 #include "graph/import.h"
@@ -128,15 +129,17 @@ static void forget_stale(weir__access *access) {
     capture *own = (capture *)access->queue->own_capture;
     if (own && (access->capture == CU_STREAM_CAPTURE_STATUS_NONE ||
                 (access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE &&
-                 access->capture_id != own->recorder.capture_id)))
+                 access->capture_id != own->recorder.capture_id))) {
+        weir__device_vacate(access->queue->context->shared);
         forget(access->queue);
+    }
 }
 
 static weir_status begin_native(capture *self, weir__queue *queue) {
     weir_context *context = queue->context;
     CUstreamCaptureStatus capturing;
     WEIR__TRY(weir__queue_seal(queue, NULL));
-    WEIR__TRY(WEIR__CU(context, StreamBeginCapture, queue->native, native_modes[self->mode]));
+    WEIR__TRY(weir__queue_begin_capture(queue, native_modes[self->mode]));
     queue->was_captured = true;
     weir_status status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &capturing,
                                   &self->recorder.capture_id, NULL, NULL, NULL);

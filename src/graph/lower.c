@@ -147,8 +147,7 @@ weir_status weir__plan_lower(weir__plan *plan, weir__hoard *hoard, weir__list *s
     weir__queue *queue;
     *out = NULL;
     WEIR__TRY(weir__queue_take(context, WEIR__FOR_LOWERING, &queue));
-    weir_status status =
-        WEIR__CU(context, StreamBeginCapture, queue->native, CU_STREAM_CAPTURE_MODE_RELAXED);
+    weir_status status = weir__queue_begin_capture(queue, CU_STREAM_CAPTURE_MODE_RELAXED);
     if (status == WEIR_OK) {
         weir__host_site host = {.scripts = scripts, .hoard = hoard};
         status = emit_root(plan, &(weir__site){context, queue->native, true, &host});

@@ -143,8 +143,49 @@ TEST(kernels_are_preloaded_and_run_on_the_oldest_driver) {
     assert_int_equal(test_read_u32(buffer), 3);
 }
 
+static const weir__driver *real;
+
+static CUresult launch_if_current(CUfunction function, unsigned gx, unsigned gy, unsigned gz,
+                                  unsigned bx, unsigned by, unsigned bz, unsigned shared,
+                                  CUstream stream, void **args, void **extra) {
+    CUcontext current = NULL;
+    real->CtxGetCurrent(&current);
+    return current
+               ? real->LaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, args, extra)
+               : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+static const weir__driver *needing_a_context(const weir__driver *driver) {
+    static weir__driver table;
+    real = driver;
+    table = *driver;
+    table.LaunchKernel = launch_if_current;
+    return &table;
+}
+
+TEST(a_launch_works_whichever_context_is_current_or_needed) {
+    for (int is_needed = 0; is_needed < 2; is_needed++) {
+        WEIR_AUTO weir_buffer *buffer = test_buffer_of(&(uint32_t){1}, 4);
+        CUcontext theirs;
+        CUcontext current;
+        OK(test_add(t.stream, buffer, 2));
+        CU_OK(t.cu->CtxCreate(&theirs, NULL, 0, 0, 0));
+        weir_status status = test_add(t.stream, buffer, 4);
+        CU_OK(t.cu->CtxPopCurrent(&current));
+        CU_OK(t.cu->CtxDestroy(theirs));
+        OK(status);
+        assert_ptr_equal(current, theirs);
+        assert_int_equal(test_read_u32(buffer), 7);
+        weir_clear(&buffer);
+        weir__driver_set_wrapper(needing_a_context);
+        test_use_context(NULL);
+        weir__driver_set_wrapper(NULL);
+    }
+}
+
 TEST_MAIN(CASE(every_kind_of_value_reaches_the_kernel), CASE(threads_are_covered_by_whole_blocks),
           CASE(wrong_arguments_are_refused_by_kernel_and_position),
           CASE(impossible_shapes_are_refused), CASE(a_missing_kernel_or_source_is_named),
           CASE(ptx_loads_from_memory_and_from_a_file_on_a_gpu_only),
-          CASE(kernels_are_preloaded_and_run_on_the_oldest_driver))
+          CASE(kernels_are_preloaded_and_run_on_the_oldest_driver),
+          CASE(a_launch_works_whichever_context_is_current_or_needed))

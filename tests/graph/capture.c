@@ -65,7 +65,9 @@ static void make_and_destroy_on_two_threads(void) {
     weir_wait_for_teardown();
 }
 
+/* compute-sanitizer synchronizes inside module and context calls, which invalidates a capture. */
 TEST(handles_come_and_go_in_the_middle_of_a_capture) {
+    test_skip_under_sanitizer();
     for (size_t i = 0; i < 3; i++) {
         WEIR_AUTO weir_buffer *buffer = test_buffer_of(&(uint32_t){0}, 4);
         WEIR_AUTO weir_graph *graph = NULL;
@@ -83,6 +85,7 @@ TEST(handles_come_and_go_in_the_middle_of_a_capture) {
 }
 
 TEST(first_calls_inside_a_raw_global_capture_leave_it_valid) {
+    test_skip_under_sanitizer();
     uint8_t texels[4] = {10, 20, 30, 40};
     uint8_t mean = 0;
     uint32_t sum = 0;

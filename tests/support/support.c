@@ -122,6 +122,18 @@ void test_expect(weir_status got, weir_status want, const char *const *words, co
     _fail(file, line);
 }
 
+void test_skip_under_sanitizer(void) {
+    char line[512];
+    bool is_loaded = false;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    assert_non_null(maps);
+    while (fgets(line, sizeof line, maps))
+        is_loaded |= strstr(line, "libsanitizer-collection") != NULL;
+    fclose(maps);
+    if (is_loaded)
+        skip();
+}
+
 uint64_t test_deadline(void) {
     return weir__now() + PATIENCE_NS;
 }

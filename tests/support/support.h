@@ -49,6 +49,9 @@ bool test_begin(int argc, char **argv);
 void test_expect(weir_status got, weir_status want, const char *const *words, const char *file,
                  int line);
 
+/* For a test of what compute-sanitizer itself changes. */
+void test_skip_under_sanitizer(void);
+
 /* Waits until another thread makes `condition` true, and fails after a long time. */
 #define EVENTUALLY(condition)                                                                      \
     for (uint64_t until_ = test_deadline(); !(condition); test_nap())                              \

@@ -144,11 +144,8 @@ CUresult weir__cpu_LaunchKernel(CUfunction function, unsigned grid_x, unsigned g
                                 unsigned block_z, unsigned shared_bytes, CUstream stream,
                                 void **params, void **extra) {
     CPU_ENTER();
-    CUcontext current;
-    CPU_TRY(weir__cpu_open_stream(&stream));
-    CPU_TRY(weir__cpu_current(&current));
-    if (!weir__cpu_find_function(function) || function->object.context != current ||
-        stream->object.context != current)
+    CPU_TRY(weir__cpu_open_stream_anywhere(&stream));
+    if (!weir__cpu_find_function(function) || function->object.context != stream->object.context)
         return CUDA_ERROR_INVALID_HANDLE;
     if (extra)
         return CUDA_ERROR_NOT_SUPPORTED;

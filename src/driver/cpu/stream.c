@@ -70,9 +70,13 @@ CUresult weir__cpu_find_stream(CUstream *stream) {
 }
 
 CUresult weir__cpu_open_stream(CUstream *stream) {
+    CUcontext current;
+    CPU_TRY(weir__cpu_current(&current));
+    return weir__cpu_open_stream_anywhere(stream);
+}
+
+CUresult weir__cpu_open_stream_anywhere(CUstream *stream) {
     for (;; weir__cpu_await_change()) {
-        CUcontext current;
-        CPU_TRY(weir__cpu_current(&current));
         CPU_TRY(weir__cpu_find_stream(stream));
         CPU_TRY(weir__cpu_error((*stream)->object.context));
         if ((*stream)->capture)

@@ -28,6 +28,9 @@ CUresult weir__cpu_find_stream(CUstream *stream);
  */
 CUresult weir__cpu_open_stream(CUstream *stream);
 
+/* The same for a launch, which needs no current context. */
+CUresult weir__cpu_open_stream_anywhere(CUstream *stream);
+
 /* Queues or captures `node`, which it takes over. NULL means that memory ran out. */
 CUresult weir__cpu_submit(CUstream stream, cpu_node *node);
 
