@@ -22,4 +22,7 @@ static inline CUarray weir__array_native(const weir_array *array) {
     return array->storage->levels[array->level].array;
 }
 
+/* The caller's `struct_size` is still to be applied. */
+weir_texel_info weir__array_info(const weir_array *array);
+
 #endif

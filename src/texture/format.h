@@ -6,21 +6,31 @@
 
 #include "driver/driver.h"
 
+/* How a channel is stored. UNORM and SNORM formats store integers. */
 typedef enum weir__number { WEIR__UNSIGNED, WEIR__SIGNED, WEIR__FLOAT } weir__number;
 
 typedef struct weir__format {
     const char *name;
-    CUarray_format native;
+    CUarray_format native;     /* For one channel, where the driver has a value for each count. */
+    CUresourceViewFormat view; /* Likewise. NONE if no view can have the format. */
     weir__number number;
-    uint32_t channel_bytes;
+    uint32_t usage;
+    uint32_t channel_bytes; /* Zero for 10-10-10-2 and BC. */
+    uint32_t num_channels;  /* With these two, the format has a count and a size of its own. */
+    uint32_t block_bytes;
+    bool is_normalized; /* Always read as floats, though it stores integers. */
+    bool is_compressed;
+    bool is_srgb;
 } weir__format;
 
-/* A format and a channel count that go together. */
+/* A format and a channel count that go together: a texel, or a BC block. */
 typedef struct weir__element {
     weir_format id;
     const weir__format *format;
+    CUarray_format native;
     uint32_t num_channels;
     uint32_t bytes;
+    uint32_t side; /* Texels across it, and down it. */
 } weir__element;
 
 /* Checks the `format` and `num_channels` fields of some options. */

@@ -3,8 +3,9 @@
 static weir__cache_key key_of(const weir__layout *layout) {
     return (weir__cache_key){
         .kind = layout->is_mipmap ? WEIR__MIPMAP : WEIR__ARRAY,
-        .words = {layout->extent[0], layout->extent[1], layout->extent[2], layout->element.id,
-                  layout->element.num_channels, layout->num_levels, layout->shape},
+        .words = {layout->extent[0], layout->extent[1], weir__level_extent(layout, 0, 2),
+                  layout->element.id, layout->element.num_channels, layout->num_levels,
+                  layout->shape * 2 + layout->is_gather},
     };
 }
 
@@ -26,15 +27,7 @@ static void destroy(weir_context *context, weir__cached *cached) {
 
 static weir_status create_native(weir_context *context, weir__storage *storage) {
     const weir__layout *layout = &storage->layout;
-    const CUDA_ARRAY3D_DESCRIPTOR descriptor = {
-        .Width = layout->extent[0],
-        .Height = layout->extent[1],
-        .Depth = layout->extent[2],
-        .Format = layout->element.format->native,
-        .NumChannels = layout->element.num_channels,
-        /* Whatever the program asked for, so that weir's own kernels can write it. */
-        .Flags = layout->is_writable ? CUDA_ARRAY3D_SURFACE_LDST : 0,
-    };
+    const CUDA_ARRAY3D_DESCRIPTOR descriptor = weir__layout_descriptor(layout);
     CUresult result;
     do {
         result = layout->is_mipmap
