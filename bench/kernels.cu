@@ -12,3 +12,48 @@ WEIR_KERNEL(busy, (uint32_t *, starts), (uint32_t, milliseconds)) {
 #endif
     weir_sleep_ns(milliseconds * UINT64_C(1000000));
 }
+
+/* How much of texel `2 * i + tap`, along an axis of `extent`, lies under texel `i` of the next
+ * level. */
+WEIR_DEVICE uint32_t share_of(uint32_t extent, uint32_t i, uint32_t tap) {
+    const uint32_t half = extent / 2;
+    if (extent % 2 == 0 || extent == 1)
+        return tap < 2 && tap < extent;
+    return tap == 0 ? half - i : tap == 1 ? half : i + 1;
+}
+
+WEIR_DEVICE void add_texel(uint32_t sums[4], weir_surf src, uint32_t x, uint32_t y,
+                           uint32_t weight) {
+    const uint32_t texel = weir_surf_read_u32(src, weir_at2d((int32_t)x, (int32_t)y));
+    for (uint32_t c = 0; c < 4; c++)
+        sums[c] += weight * (texel >> 8 * c & 0xff);
+}
+
+WEIR_DEVICE uint32_t mean_of(const uint32_t sums[4], uint32_t total) {
+    uint32_t mean = 0;
+    for (uint32_t c = 0; c < 4; c++)
+        mean |= (sums[c] + total / 2) / total << 8 * c;
+    return mean;
+}
+
+/* One RGBA8 mip level from the `width` x `height` one above, with a thread for each texel. */
+WEIR_KERNEL(halve, (weir_surf, src), (weir_surf, dst), (uint32_t, width), (uint32_t, height)) {
+    const uint32_t x = weir_thread_x(), y = weir_thread_y();
+    if ((x > 0 && x >= width / 2) || (y > 0 && y >= height / 2))
+        return;
+    const weir_at at = weir_at2d((int32_t)x, (int32_t)y);
+    uint32_t sums[4] = {0, 0, 0, 0}, total = 0;
+    /* The large levels are even, and need no weights and no division. */
+    if (width % 2 == 0 && height % 2 == 0) {
+        for (uint32_t i = 0; i < 4; i++)
+            add_texel(sums, src, 2 * x + i % 2, 2 * y + i / 2, 1);
+        weir_surf_write_u32(dst, at, mean_of(sums, 4));
+        return;
+    }
+    for (uint32_t i = 0; i < 9; i++) {
+        const uint32_t weight = share_of(width, x, i % 3) * share_of(height, y, i / 3);
+        add_texel(sums, src, 2 * x + i % 3, 2 * y + i / 3, weight);
+        total += weight;
+    }
+    weir_surf_write_u32(dst, at, mean_of(sums, total));
+}

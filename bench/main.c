@@ -34,6 +34,8 @@ static const bench_entry entries[] = {
      "the worst size from 64 B to 256 MiB, either way, with a sync", "the driver's pageable copy"},
     {"copy_call", bench_copy_call, BENCH_US, 500,
      "time inside the call, for 8 MiB behind a 100 ms kernel", "the driver's pageable copy"},
+    {"mipgen", bench_mipgen, BENCH_US, 1.5, "the full mip chain of a 4K RGBA8 image",
+     "one plain kernel for each level, in a graph"},
     {"idle_wait", bench_idle_wait, BENCH_CORE_SHARE, 50,
      "CPU time while a loop waits for a 2 s kernel", "cuStreamSynchronize"},
 };

@@ -1,0 +1,164 @@
+/* A whole mip chain, timed on the device. */
+#include <stdlib.h>
+
+#include "bench.h"
+#include "texture/storage.h"
+
+/* A graph holds several chains, so that the host stays ahead and the device never waits for it. */
+enum { CHAINS_PER_GRAPH = 8, MAX_LEVELS = 16, BLOCK_SIDE = 16 };
+
+typedef struct chains {
+    uint32_t width, height, num_levels;
+    size_t num_replays;
+    weir_array *levels[MAX_LEVELS];
+    weir_graph_exec *exec;
+    weir_event *start, *end;
+
+    CUmipmappedArray raw_mipmap;
+    CUarray raw_levels[MAX_LEVELS];
+    CUsurfObject raw_surfaces[MAX_LEVELS];
+    CUgraphExec raw_exec;
+    CUevent raw_start, raw_end;
+} chains;
+
+static uint32_t shrink(uint32_t extent, uint32_t level) {
+    return extent >> level ? extent >> level : 1;
+}
+
+static size_t level_size(const chains *s, uint32_t level) {
+    return (size_t)shrink(s->width, level) * shrink(s->height, level) * 4;
+}
+
+static void open_weir(chains *s, const void *image) {
+    WEIR_AUTO weir_mipmap *mipmap = NULL;
+    OK(weir_mipmap_create(
+        bench.context,
+        WEIR_ARRAY_OPTIONS(.width = s->width, .height = s->height, .num_channels = 4), &mipmap));
+    s->num_levels = weir_mipmap_count_levels(mipmap);
+    for (uint32_t i = 0; i < s->num_levels; i++)
+        OK(weir_mipmap_get_level(mipmap, i, &s->levels[i]));
+    OK(weir_array_copy_from(bench.stream, s->levels[0], weir_span_host(image, level_size(s, 0)),
+                            NULL));
+    OK(weir_stream_sync(bench.stream));
+
+    OK(weir_capture_begin(bench.stream, NULL));
+    for (int i = 0; i < CHAINS_PER_GRAPH; i++)
+        OK(weir_mipmap_generate(bench.stream, mipmap, NULL));
+    s->exec = bench_end_capture(bench.stream);
+    OK(weir_event_create(bench.context, WEIR_EVENT_OPTIONS(.is_timed = true), &s->start));
+    OK(weir_event_create(bench.context, WEIR_EVENT_OPTIONS(.is_timed = true), &s->end));
+}
+
+static void launch_each_level(chains *s, CUfunction function) {
+    for (uint32_t i = 0; i + 1 < s->num_levels; i++) {
+        uint32_t width = shrink(s->width, i), height = shrink(s->height, i);
+        void *args[] = {&s->raw_surfaces[i], &s->raw_surfaces[i + 1], &width, &height};
+        CU(LaunchKernel, function, (shrink(width, 1) + BLOCK_SIDE - 1) / BLOCK_SIDE,
+           (shrink(height, 1) + BLOCK_SIDE - 1) / BLOCK_SIDE, 1, BLOCK_SIDE, BLOCK_SIDE, 1, 0,
+           bench.raw, args, NULL);
+    }
+}
+
+static void open_baseline(chains *s, const void *image) {
+    CUDA_ARRAY3D_DESCRIPTOR shape = {.Width = s->width,
+                                     .Height = s->height,
+                                     .Format = CU_AD_FORMAT_UNSIGNED_INT8,
+                                     .NumChannels = 4,
+                                     .Flags = CUDA_ARRAY3D_SURFACE_LDST};
+    CU(MipmappedArrayCreate, &s->raw_mipmap, &shape, s->num_levels);
+    for (uint32_t i = 0; i < s->num_levels; i++) {
+        CU(MipmappedArrayGetLevel, &s->raw_levels[i], s->raw_mipmap, i);
+        CUDA_RESOURCE_DESC resource = weir__empty_resource(CU_RESOURCE_TYPE_ARRAY);
+        resource.res.array.hArray = s->raw_levels[i];
+        CU(SurfObjectCreate, &s->raw_surfaces[i], &resource);
+    }
+    bench_raw_upload(bench.raw, s->raw_levels[0], image, s->width, s->height);
+    CU(StreamSynchronize, bench.raw);
+
+    WEIR_AUTO weir_kernel *kernel = NULL;
+    CUfunction function;
+    OK(weir_module_get_kernel(bench.module, "halve", &kernel));
+    OK(weir_kernel_get_native(kernel, &function));
+    CU(StreamBeginCapture, bench.raw, CU_STREAM_CAPTURE_MODE_RELAXED);
+    for (int i = 0; i < CHAINS_PER_GRAPH; i++)
+        launch_each_level(s, function);
+    s->raw_exec = bench_raw_end_capture(bench.raw);
+    CU(EventCreate, &s->raw_start, CU_EVENT_DEFAULT);
+    CU(EventCreate, &s->raw_end, CU_EVENT_DEFAULT);
+}
+
+static double seconds_per_chain(const chains *s, bench_timer *timer, double milliseconds) {
+    const size_t num_chains = s->num_replays * CHAINS_PER_GRAPH;
+    bench_stop(timer, num_chains);
+    return milliseconds * 1e-3 / (double)num_chains;
+}
+
+static double generate_with_weir(void *state, bench_timer *timer) {
+    chains *s = state;
+    double milliseconds;
+    bench_start(timer);
+    OK(weir_event_record(bench.stream, s->start));
+    for (size_t i = 0; i < s->num_replays; i++)
+        OK(weir_graph_launch(bench.stream, s->exec));
+    OK(weir_event_record(bench.stream, s->end));
+    OK(weir_stream_sync(bench.stream));
+    OK(weir_event_get_elapsed(s->start, s->end, &milliseconds));
+    return seconds_per_chain(s, timer, milliseconds);
+}
+
+static double generate_level_by_level(void *state, bench_timer *timer) {
+    chains *s = state;
+    float milliseconds;
+    bench_start(timer);
+    CU(EventRecordWithFlags, s->raw_start, bench.raw, 0);
+    for (size_t i = 0; i < s->num_replays; i++)
+        CU(GraphLaunch, s->raw_exec, bench.raw);
+    CU(EventRecordWithFlags, s->raw_end, bench.raw, 0);
+    CU(StreamSynchronize, bench.raw);
+    CU(EventElapsedTime, &milliseconds, s->raw_start, s->raw_end);
+    return seconds_per_chain(s, timer, milliseconds);
+}
+
+/* The two sides share no code, and must agree on every byte. */
+static void verify_levels(const chains *s) {
+    for (uint32_t i = 0; i < s->num_levels; i++) {
+        const size_t size = level_size(s, i);
+        void *got = bench_alloc(size, 1), *want = bench_alloc(size, 2);
+        OK(weir_array_copy_to(bench.stream, s->levels[i], weir_span_host(got, size), NULL));
+        OK(weir_stream_sync(bench.stream));
+        bench_raw_download(bench.raw, s->raw_levels[i], want, shrink(s->width, i),
+                           shrink(s->height, i));
+        CU(StreamSynchronize, bench.raw);
+        bench_expect_bytes(got, want, size, "a mip level");
+        free(got);
+        free(want);
+    }
+}
+
+static void close_chains(chains *s) {
+    CU(EventDestroy, s->raw_start);
+    CU(EventDestroy, s->raw_end);
+    CU(GraphExecDestroy, s->raw_exec);
+    for (uint32_t i = 0; i < s->num_levels; i++) {
+        CU(SurfObjectDestroy, s->raw_surfaces[i]);
+        weir_release(s->levels[i]);
+    }
+    CU(MipmappedArrayDestroy, s->raw_mipmap);
+    weir_release(s->start);
+    weir_release(s->end);
+    weir_release(s->exec);
+}
+
+void bench_mipgen(bench_result *result) {
+    chains s = bench.is_small ? (chains){.width = 240, .height = 136, .num_replays = 1}
+                              : (chains){.width = 3840, .height = 2160, .num_replays = 25};
+    void *image = bench_alloc(level_size(&s, 0), 0);
+    open_weir(&s, image);
+    open_baseline(&s, image);
+    free(image);
+
+    bench_plan plan = {generate_with_weir, generate_level_by_level, .state = &s, .num_rounds = 21};
+    bench_compare(&plan, result);
+    verify_levels(&s);
+    close_chains(&s);
+}
