@@ -29,7 +29,7 @@ typedef struct weir_at {
     weir_cpu_shape shape; /**< Which maker made it. */
     int32_t x;            /**< Column. */
     int32_t y;            /**< Row. */
-    int32_t z;            /**< Slice. */
+    int32_t z;            /**< Slice, layer or face. */
 } weir_at;
 
 /** A texel of a 1D array. */
@@ -50,15 +50,43 @@ WEIR_DEVICE weir_at weir_at3d(int32_t x, int32_t y, int32_t z) {
     return at;
 }
 
+/** A texel of a layered 1D array. */
+WEIR_DEVICE weir_at weir_at1d_layer(int32_t x, int32_t layer) {
+    weir_at at = {WEIR_CPU_1D_LAYERED, x, 0, layer};
+    return at;
+}
+
+/** A texel of a layered 2D array. */
+WEIR_DEVICE weir_at weir_at2d_layer(int32_t x, int32_t y, int32_t layer) {
+    weir_at at = {WEIR_CPU_2D_LAYERED, x, y, layer};
+    return at;
+}
+
+/** A texel of a cubemap. Faces 0 to 5 are +x, -x, +y, -y, +z and -z. */
+WEIR_DEVICE weir_at weir_at_cube(int32_t x, int32_t y, int32_t face) {
+    weir_at at = {WEIR_CPU_CUBE, x, y, face};
+    return at;
+}
+
+/** A texel of a layered cubemap. */
+WEIR_DEVICE weir_at weir_at_cube_layer(int32_t x, int32_t y, int32_t face, int32_t layer) {
+    weir_at at = {WEIR_CPU_CUBE_LAYERED, x, y, 6 * layer + face};
+    return at;
+}
+
 /** @cond */
 #ifdef __CUDACC__
+/* The faces of cubemaps are layers to the hardware, which has no other instruction for them. */
 #define WEIR_SURFACE_(name, type)                                                                  \
     WEIR_DEVICE type weir_surf_read_##name(weir_surf s, weir_at at) {                              \
         const int x = at.x * (int)sizeof(type);                                                    \
         switch (at.shape) {                                                                        \
         case WEIR_CPU_1D: return surf1Dread<type>(s, x, cudaBoundaryModeZero);                     \
         case WEIR_CPU_2D: return surf2Dread<type>(s, x, at.y, cudaBoundaryModeZero);               \
-        default: return surf3Dread<type>(s, x, at.y, at.z, cudaBoundaryModeZero);                  \
+        case WEIR_CPU_3D: return surf3Dread<type>(s, x, at.y, at.z, cudaBoundaryModeZero);         \
+        case WEIR_CPU_1D_LAYERED:                                                                  \
+            return surf1DLayeredread<type>(s, x, at.z, cudaBoundaryModeZero);                      \
+        default: return surf2DLayeredread<type>(s, x, at.y, at.z, cudaBoundaryModeZero);           \
         }                                                                                          \
     }                                                                                              \
     WEIR_DEVICE void weir_surf_write_##name(weir_surf s, weir_at at, type v) {                     \
@@ -66,7 +94,9 @@ WEIR_DEVICE weir_at weir_at3d(int32_t x, int32_t y, int32_t z) {
         switch (at.shape) {                                                                        \
         case WEIR_CPU_1D: surf1Dwrite(v, s, x, cudaBoundaryModeZero); break;                       \
         case WEIR_CPU_2D: surf2Dwrite(v, s, x, at.y, cudaBoundaryModeZero); break;                 \
-        default: surf3Dwrite(v, s, x, at.y, at.z, cudaBoundaryModeZero); break;                    \
+        case WEIR_CPU_3D: surf3Dwrite(v, s, x, at.y, at.z, cudaBoundaryModeZero); break;           \
+        case WEIR_CPU_1D_LAYERED: surf1DLayeredwrite(v, s, x, at.z, cudaBoundaryModeZero); break;  \
+        default: surf2DLayeredwrite(v, s, x, at.y, at.z, cudaBoundaryModeZero); break;             \
         }                                                                                          \
     }
 #else

@@ -17,6 +17,15 @@ typedef struct shape {
 } shape;
 
 #define MOST(name) CU_DEVICE_ATTRIBUTE_MAXIMUM_##name
+#define ROWS(use) MOST(use##1D_LAYERED_WIDTH), 0, MOST(use##1D_LAYERED_LAYERS)
+#define PLANES(use)                                                                                \
+    MOST(use##2D_LAYERED_WIDTH), MOST(use##2D_LAYERED_HEIGHT), MOST(use##2D_LAYERED_LAYERS)
+#define CUBE(use)                                                                                  \
+    MOST(use##CUBEMAP_WIDTH), MOST(use##CUBEMAP_WIDTH), MOST(use##CUBEMAP_LAYERED_LAYERS)
+#define CUBES(use)                                                                                 \
+    MOST(use##CUBEMAP_LAYERED_WIDTH), MOST(use##CUBEMAP_LAYERED_WIDTH),                            \
+        MOST(use##CUBEMAP_LAYERED_LAYERS)
+#define EVERY_USE(of) .plain = {of(TEXTURE)}, .mipmapped = {of(TEXTURE)}, .surface = {of(SURFACE)}
 
 static const shape shapes[] = {
     [WEIR_CPU_1D] = {.num_axes = 1,
@@ -35,7 +44,13 @@ static const shape shapes[] = {
                        MOST(TEXTURE3D_DEPTH_ALTERNATE)},
          .mipmapped = {MOST(TEXTURE3D_WIDTH), MOST(TEXTURE3D_HEIGHT), MOST(TEXTURE3D_DEPTH)},
          .surface = {MOST(SURFACE3D_WIDTH), MOST(SURFACE3D_HEIGHT), MOST(SURFACE3D_DEPTH)}},
+    [WEIR_CPU_1D_LAYERED] = {.num_axes = 1, EVERY_USE(ROWS)},
+    [WEIR_CPU_2D_LAYERED] = {.num_axes = 2, EVERY_USE(PLANES)},
+    [WEIR_CPU_CUBE] = {.num_axes = 2, EVERY_USE(CUBE)},
+    [WEIR_CPU_CUBE_LAYERED] = {.num_axes = 2, EVERY_USE(CUBES)},
 };
+
+static const limits gather_limits = {MOST(TEXTURE2D_GATHER_WIDTH), MOST(TEXTURE2D_GATHER_HEIGHT)};
 
 static size_t bytes_of(const cpu_image *image) {
     return image->slice_bytes * image->size[2];
@@ -72,6 +87,11 @@ CUmipmappedArray weir__cpu_find_mipmap(CUmipmappedArray handle) {
 }
 
 static const shape *shape_of(const CUDA_ARRAY3D_DESCRIPTOR *wanted) {
+    const bool is_layered = wanted->Flags & CUDA_ARRAY3D_LAYERED;
+    if (wanted->Flags & CUDA_ARRAY3D_CUBEMAP)
+        return &shapes[is_layered ? WEIR_CPU_CUBE_LAYERED : WEIR_CPU_CUBE];
+    if (is_layered)
+        return &shapes[wanted->Height > 0 ? WEIR_CPU_2D_LAYERED : WEIR_CPU_1D_LAYERED];
     if (wanted->Depth > 0)
         return &shapes[WEIR_CPU_3D];
     return &shapes[wanted->Height > 0 ? WEIR_CPU_2D : WEIR_CPU_1D];
@@ -83,12 +103,30 @@ static bool is_within(const CUDA_ARRAY3D_DESCRIPTOR *wanted, const limits most) 
            wanted->Depth <= weir__cpu_attribute(most[2]);
 }
 
+static CUresult check_shape(const CUDA_ARRAY3D_DESCRIPTOR *wanted, const shape *form) {
+    const bool is_layered = wanted->Flags & CUDA_ARRAY3D_LAYERED;
+    CPU_REQUIRE(wanted->Width > 0);
+    CPU_REQUIRE(is_layered ? wanted->Depth > 0 : wanted->Height > 0 || wanted->Depth == 0);
+    if (wanted->Flags & CUDA_ARRAY3D_CUBEMAP)
+        CPU_REQUIRE(
+            wanted->Width == wanted->Height &&
+            (is_layered ? wanted->Depth % CPU_NUM_FACES == 0 : wanted->Depth == CPU_NUM_FACES));
+    if (wanted->Flags & CUDA_ARRAY3D_TEXTURE_GATHER)
+        CPU_REQUIRE(form == &shapes[WEIR_CPU_2D] && is_within(wanted, gather_limits));
+    const cpu_format *format = weir__cpu_find_format(wanted->Format);
+    CPU_REQUIRE(format && (!format->is_compressed || form->num_axes > 1));
+    if (format->is_compressed && (wanted->Flags & CUDA_ARRAY3D_SURFACE_LDST))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return CUDA_SUCCESS;
+}
+
 static CUresult check_descriptor(const CUDA_ARRAY3D_DESCRIPTOR *wanted, bool is_mipmapped) {
     CPU_REQUIRE(wanted);
-    if (wanted->Flags & ~(unsigned)CUDA_ARRAY3D_SURFACE_LDST)
+    if (wanted->Flags & ~(unsigned)(CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_LAYERED |
+                                    CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER))
         return CUDA_ERROR_NOT_SUPPORTED;
     const shape *form = shape_of(wanted);
-    CPU_REQUIRE(wanted->Width > 0 && (wanted->Height > 0 || wanted->Depth == 0));
+    CPU_TRY(check_shape(wanted, form));
     CPU_REQUIRE(is_within(wanted, is_mipmapped ? form->mipmapped : form->plain) ||
                 is_within(wanted, form->alternate));
     CPU_REQUIRE(!(wanted->Flags & CUDA_ARRAY3D_SURFACE_LDST) || is_within(wanted, form->surface));
@@ -110,6 +148,7 @@ static CUresult create_level(CUcontext context, const CUDA_ARRAY3D_DESCRIPTOR *w
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     array->image = image;
+    array->shape = (weir_cpu_shape)(shape_of(wanted) - shapes);
     array->num_axes = num_axes;
     array->flags = wanted->Flags;
     *out = array;
@@ -132,7 +171,8 @@ CUresult weir__cpu_ArrayDestroy(CUarray array) {
 }
 
 static unsigned clamp_levels(const CUDA_ARRAY3D_DESCRIPTOR *wanted, unsigned num_levels) {
-    const size_t all_bits = wanted->Width | wanted->Height | wanted->Depth;
+    const size_t all_bits =
+        wanted->Width | wanted->Height | (shape_of(wanted)->num_axes == 3 ? wanted->Depth : 0);
     unsigned count = 1;
     while (count < num_levels && all_bits >> count != 0)
         count++;

@@ -4,7 +4,7 @@
 
 #include "driver/cpu/device.h"
 
-enum { CPU_MAX_LEVELS = 18 };
+enum { CPU_MAX_LEVELS = 18, CPU_NUM_FACES = 6, CPU_BLOCK_SIZE = 4 };
 
 typedef float cpu_float4 __attribute__((vector_size(16)));
 
@@ -23,9 +23,12 @@ typedef void (*cpu_decode_fn)(const cpu_image *image, const size_t at[3], cpu_te
 
 typedef struct cpu_format {
     CUarray_format id;
-    unsigned channel_bytes;
-    cpu_decode_fn as_float;   /* NULL if it can only be read as integers, */
+    unsigned bytes;         /* Of a channel if the caller chooses their number, else of a block. */
+    cpu_decode_fn as_float; /* NULL if it can only be read as integers, */
     cpu_decode_fn as_integer; /* or only as floats. */
+    unsigned num_channels;    /* Zero for any of 1, 2 and 4. */
+    bool is_compressed;       /* A block is then 4 by 4 texels, and otherwise one. */
+    bool is_srgb;
 } cpu_format;
 
 /* Texels in rows and slices: an array, a mip level, or the linear memory behind a texture. */
@@ -33,11 +36,14 @@ struct cpu_image {
     const cpu_format *format;
     unsigned num_channels;
     unsigned char *bytes;
-    size_t size[3]; /* In texels, and at least 1. */
-    size_t texel_bytes;
+    size_t size[3];     /* In texels, and at least 1. */
+    size_t texel_bytes; /* When compressed, this and the rows are of blocks. */
+    size_t num_rows;
     size_t row_bytes;
     size_t slice_bytes;
 };
+
+const cpu_format *weir__cpu_find_format(CUarray_format id);
 
 /* Checks the format, and lays out a packed image that has no bytes yet. A size of 0 counts as 1. */
 CUresult weir__cpu_image_init(cpu_image *image, CUarray_format format, unsigned num_channels,
@@ -50,6 +56,7 @@ static inline unsigned char *weir__cpu_row(const cpu_image *image, size_t y, siz
 struct CUarray_st {
     cpu_object object;
     cpu_image image;
+    weir_cpu_shape shape;
     unsigned num_axes; /* Those that are filtered, and that shrink from level to level. */
     unsigned flags;
     bool is_level;

@@ -94,7 +94,7 @@ static CUresult resolve_array(const operand *given, const size_t extent[3], side
     const size_t *origin = given->origin;
     CPU_REQUIRE(origin[0] % image->texel_bytes == 0 && extent[0] % image->texel_bytes == 0);
     CPU_REQUIRE(fits(origin[0], extent[0], image->row_bytes));
-    CPU_REQUIRE(fits(origin[1], extent[1], image->size[1]));
+    CPU_REQUIRE(fits(origin[1], extent[1], image->num_rows));
     CPU_REQUIRE(fits(origin[2], extent[2], image->size[2]));
     *out = (side){weir__cpu_row(image, origin[1], origin[2]) + origin[0], image->row_bytes,
                   image->slice_bytes, image->texel_bytes, CPU_DEVICE};

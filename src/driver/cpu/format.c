@@ -26,6 +26,20 @@ DECODER(decode_snorm8, int8_t, f, channel == INT8_MIN ? -1.0f : (float)channel /
 DECODER(decode_snorm16, int16_t, f, channel == INT16_MIN ? -1.0f : (float)channel / INT16_MAX)
 DECODER(decode_half, uint16_t, f, weir_half_to_float(channel))
 
+static void decode_1010102(const cpu_image *image, const size_t at[3], cpu_texel *out) {
+    uint32_t bits;
+    memcpy(&bits, weir__cpu_row(image, at[1], at[2]) + at[0] * sizeof bits, sizeof bits);
+    for (int i = 0; i < 3; i++)
+        out->f[i] = (float)(bits >> 10 * i & 1023) / 1023;
+    out->f[3] = (float)(bits >> 30) / 3;
+}
+
+#define NORMALIZED(name, bytes, decode)                                                            \
+    {CU_AD_FORMAT_##name##X1, (bytes), decode, NULL, 1},                                           \
+        {CU_AD_FORMAT_##name##X2, 2 * (bytes), decode, NULL, 2}, {                                 \
+        CU_AD_FORMAT_##name##X4, 4 * (bytes), decode, NULL, 4                                      \
+    }
+
 static const cpu_format formats[] = {
     {CU_AD_FORMAT_UNSIGNED_INT8, 1, decode_unorm8, decode_u8},
     {CU_AD_FORMAT_UNSIGNED_INT16, 2, decode_unorm16, decode_u16},
@@ -35,19 +49,47 @@ static const cpu_format formats[] = {
     {CU_AD_FORMAT_SIGNED_INT32, 4, NULL, decode_bits32},
     {CU_AD_FORMAT_HALF, 2, decode_half, NULL},
     {CU_AD_FORMAT_FLOAT, 4, decode_bits32, NULL},
+    NORMALIZED(UNORM_INT8, 1, decode_unorm8),
+    NORMALIZED(UNORM_INT16, 2, decode_unorm16),
+    NORMALIZED(SNORM_INT8, 1, decode_snorm8),
+    NORMALIZED(SNORM_INT16, 2, decode_snorm16),
+    {CU_AD_FORMAT_UNORM_INT_101010_2, 4, decode_1010102, NULL, 4},
+    {CU_AD_FORMAT_BC1_UNORM, 8, NULL, NULL, 4, true},
+    {CU_AD_FORMAT_BC1_UNORM_SRGB, 8, NULL, NULL, 4, true, true},
+    {CU_AD_FORMAT_BC2_UNORM, 16, NULL, NULL, 4, true},
+    {CU_AD_FORMAT_BC2_UNORM_SRGB, 16, NULL, NULL, 4, true, true},
+    {CU_AD_FORMAT_BC3_UNORM, 16, NULL, NULL, 4, true},
+    {CU_AD_FORMAT_BC3_UNORM_SRGB, 16, NULL, NULL, 4, true, true},
+    {CU_AD_FORMAT_BC4_UNORM, 8, NULL, NULL, 1, true},
+    {CU_AD_FORMAT_BC4_SNORM, 8, NULL, NULL, 1, true},
+    {CU_AD_FORMAT_BC5_UNORM, 16, NULL, NULL, 2, true},
+    {CU_AD_FORMAT_BC5_SNORM, 16, NULL, NULL, 2, true},
+    {CU_AD_FORMAT_BC6H_UF16, 16, NULL, NULL, 3, true},
+    {CU_AD_FORMAT_BC6H_SF16, 16, NULL, NULL, 3, true},
+    {CU_AD_FORMAT_BC7_UNORM, 16, NULL, NULL, 4, true},
+    {CU_AD_FORMAT_BC7_UNORM_SRGB, 16, NULL, NULL, 4, true, true},
 };
 
-CUresult weir__cpu_image_init(cpu_image *image, CUarray_format format, unsigned num_channels,
-                              const size_t size[3]) {
-    *image = (cpu_image){.num_channels = num_channels};
+const cpu_format *weir__cpu_find_format(CUarray_format id) {
     for (size_t i = 0; i < WEIR__COUNT(formats); i++)
-        if (formats[i].id == format)
-            image->format = &formats[i];
-    CPU_REQUIRE(image->format && (num_channels == 1 || num_channels == 2 || num_channels == 4));
+        if (formats[i].id == id)
+            return &formats[i];
+    return NULL;
+}
+
+CUresult weir__cpu_image_init(cpu_image *image, CUarray_format id, unsigned num_channels,
+                              const size_t size[3]) {
+    const cpu_format *format = weir__cpu_find_format(id);
+    CPU_REQUIRE(format);
+    CPU_REQUIRE(format->num_channels ? num_channels == format->num_channels
+                                     : num_channels == 1 || num_channels == 2 || num_channels == 4);
+    *image = (cpu_image){.format = format, .num_channels = num_channels};
     for (int axis = 0; axis < 3; axis++)
         image->size[axis] = WEIR__MAX(size[axis], 1);
-    image->texel_bytes = (size_t)image->format->channel_bytes * num_channels;
-    image->row_bytes = image->size[0] * image->texel_bytes;
-    image->slice_bytes = image->size[1] * image->row_bytes;
+    const size_t block = format->is_compressed ? CPU_BLOCK_SIZE : 1;
+    image->texel_bytes = (size_t)format->bytes * (format->num_channels ? 1 : num_channels);
+    image->num_rows = (image->size[1] + block - 1) / block;
+    image->row_bytes = (image->size[0] + block - 1) / block * image->texel_bytes;
+    image->slice_bytes = image->num_rows * image->row_bytes;
     return CUDA_SUCCESS;
 }

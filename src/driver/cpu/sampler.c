@@ -184,6 +184,8 @@ static void fetch(const weir_cpu_texture *texture, const weir_cpu_fetch *request
 static CUresult set_reading(cpu_sampler *sampler, const CUDA_TEXTURE_DESC *options) {
     const cpu_image *image = &sampler->levels[0];
     const cpu_format *format = image->format;
+    if (format->is_compressed)
+        return CUDA_ERROR_NOT_SUPPORTED;
     const bool is_integer =
         !format->as_float || (format->as_integer && (options->flags & CU_TRSF_READ_AS_INTEGER));
     CPU_REQUIRE(!is_integer || !(sampler->is_linear || sampler->is_mip_linear));
