@@ -8,6 +8,7 @@
 #define WEIR_KERNELS_MIP_MEAN_CUH
 
 #include "mip_params.h"
+#include "mip_srgb.cuh"
 #include "texel.cuh"
 
 /* An area, a 32-bit alpha and a 32-bit colour multiply to more than 64 bits. */
@@ -25,6 +26,21 @@ typedef struct float_sums {
     double weighted[3];
     double coverage;
 } float_sums;
+
+/* Four unsigned bytes, as constants. */
+SPECIALIZED weir__mip_format mip_rgba8(weir__mip_format format, uint32_t sum_bits) {
+    format.channel_bits = 8;
+    format.num_channels = 4;
+    format.sum_bits = sum_bits;
+    format.is_signed = format.is_snorm = 0;
+    return format;
+}
+
+/* The most common case, all in constants: a 2D RGBA8 image, with no options. */
+SPECIALIZED weir__mip_format mip_plain(void) {
+    const weir__mip_format format = {WEIR_CPU_2D, 0, 0, 0, 0, 0, 0, 0};
+    return mip_rgba8(format, 32);
+}
 
 /* `bits` is a constant in each kernel, so the parts of a sum above it cost nothing. */
 SPECIALIZED wide_uint multiply_add(uint64_t weight, uint32_t value, wide_uint sum, uint32_t bits) {
@@ -48,11 +64,36 @@ SPECIALIZED uint32_t sign_bit(weir__mip_format format) {
     return format.is_signed << (format.channel_bits - 1);
 }
 
+/* Splits a texel into the numbers that are averaged. */
+SPECIALIZED void integer_decode(texel value, weir__mip_format format, uint32_t channels[4]) {
+    const uint32_t sign = sign_bit(format);
+    texel_split(value, format.channel_bits, channels);
+    UNROLLED for (uint32_t c = 0; c < 4; c++) {
+        if (format.channel_bits == WEIR__MIP_PACKED_BITS)
+            channels[c] = value.x >> 10 * c & 0x3ff;
+        /* The two lowest SNORM codes both mean -1. */
+        if (format.is_snorm && channels[c] == sign)
+            channels[c]++;
+        if (format.is_srgb && c < 3)
+            channels[c] = srgb_light[channels[c]];
+    }
+}
+
+SPECIALIZED texel integer_encode(uint32_t c[4], weir__mip_format format) {
+    UNROLLED for (uint32_t i = 0; i < 3; i++) {
+        if (format.is_srgb)
+            c[i] = srgb_encode(c[i]);
+    }
+    const texel packed = {c[0] | c[1] << 10 | c[2] << 20 | c[3] << 30, 0, 0, 0};
+    return format.channel_bits == WEIR__MIP_PACKED_BITS ? packed
+                                                        : texel_join(c, format.channel_bits);
+}
+
 SPECIALIZED void integer_add(integer_sums *sums, weir__mip_format format, texel value,
                              uint64_t area) {
     const uint32_t bits = format.sum_bits, sign = sign_bit(format);
     uint32_t channels[4];
-    texel_split(value, format.channel_bits, channels);
+    integer_decode(value, format, channels);
     UNROLLED for (uint32_t c = 0; c < 4; c++) {
         if (c < format.num_channels)
             sums->plain[c] = multiply_add(area, channels[c] ^ sign, sums->plain[c], bits);
@@ -75,7 +116,7 @@ SPECIALIZED texel integer_mean(const integer_sums *sums, weir__mip_format format
                           divide_rounded(is_weighted ? sums->weighted[c] : sums->plain[c],
                                          is_weighted ? sums->coverage : area, format.sum_bits);
     }
-    return texel_join(channels, format.channel_bits);
+    return integer_encode(channels, format);
 }
 
 SPECIALIZED double float_decode(uint32_t channel, uint32_t bits) {

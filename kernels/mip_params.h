@@ -12,6 +12,11 @@ enum {
     /* A block of the even kernel takes a square of its source, and can halve it to one texel. */
     WEIR__MIP_EVEN_STEPS = 6,
     WEIR__MIP_EVEN_SIDE = 1 << WEIR__MIP_EVEN_STEPS,
+    WEIR__MIP_EVEN_THREADS = 128,
+    /* The `channel_bits` of 10-10-10-2. */
+    WEIR__MIP_PACKED_BITS = 10,
+    /* An sRGB code takes this many as linear light. */
+    WEIR__MIP_LIGHT_BITS = 22,
 };
 
 /* How to read a texel and weigh it. */
@@ -21,14 +26,17 @@ typedef struct weir__mip_format {
     uint32_t num_channels;
     uint32_t sum_bits; /* Each kernel sets its own: 32, 64 or 128, or zero for floats. */
     uint32_t is_signed;
+    uint32_t is_snorm;
+    uint32_t is_srgb;
     uint32_t is_alpha_weighted;
 } weir__mip_format;
 
-/* One launch, which builds `num_steps` levels from a source level. */
+/* One launch, which builds `num_steps` levels from a source level. Layers lie along the grid's z.
+ */
 typedef struct weir__mip_params {
     uint64_t surfaces[WEIR__MIP_MAX_STEPS + 1]; /* The source, then each level to build. */
     uint32_t num_steps;
-    uint32_t extent[3]; /* Of the source. No axis is zero. */
+    uint32_t extent[3]; /* Of one layer of the source. No axis is zero. */
     uint32_t tile[3];   /* For a tiles kernel: each block's share of the last level. */
     weir__mip_format format;
 } weir__mip_params;

@@ -1,5 +1,5 @@
 /*
- * Several mip levels in one launch, for any format and size.
+ * Several mip levels in one launch, for any format, shape and size.
  *
  * A block owns a tile of the last level, and builds what that tile depends on in each level before
  * it. It keeps each of those in shared memory for the next, because a surface write is not reliably
@@ -20,10 +20,14 @@ typedef struct mip_box {
 } mip_box;
 
 /* Step 0 is the source. */
-SPECIALIZED mip_box mip_box_at(const weir__mip_params *params, uint32_t step) {
+SPECIALIZED mip_box mip_box_at(const weir__mip_params *params, weir__mip_format format,
+                               uint32_t step) {
     const uint32_t steps_left = params->num_steps - step;
-    mip_box box;
+    /* Without depth, a block has one layer. */
+    mip_box box = {{1, 1, 1}, {0, 0, weir_block_index(2)}, {1, 1, 1}, {1, 1, 1}};
     UNROLLED for (int axis = 0; axis < 3; axis++) {
+        if (axis == 2 && format.shape != WEIR_CPU_3D)
+            break;
         const uint32_t extent = params->extent[axis] >> step ? params->extent[axis] >> step : 1;
         const uint32_t share = params->tile[axis] << steps_left;
         /* Each odd extent ahead needs one more texel, which doubles with each step back. */
@@ -67,7 +71,9 @@ typedef struct mip_source {
 } mip_source;
 
 SPECIALIZED uint32_t mip_texel_bytes(weir__mip_format format) {
-    return format.channel_bits / 8 * format.num_channels;
+    return format.channel_bits == WEIR__MIP_PACKED_BITS
+               ? 4
+               : format.channel_bits / 8 * format.num_channels;
 }
 
 SPECIALIZED weir_at mip_position(const mip_box *box, weir__mip_format format, uint32_t x,
@@ -91,8 +97,7 @@ SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, 
     const mip_box *box = &source->box;
     const mip_taps across = mip_taps_at(box->extent[0], box->first[0] / 2 + x);
     const mip_taps down = mip_taps_at(box->extent[1], box->first[1] / 2 + y);
-    const mip_taps deep =
-        mip_taps_at(format.shape == WEIR_CPU_3D ? box->extent[2] : 1, box->first[2] / 2 + z);
+    const mip_taps deep = mip_taps_at(box->extent[2], box->first[2] / 2 + z);
     integer_sums integers = {{0}, {0}, 0};
     float_sums floats = {{0}, {0}, 0};
 
@@ -129,10 +134,10 @@ SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format form
         return;
     /* Steps take turns with the two parts, and each needs at most half of what the last did. */
     BLOCK_SHARED texel kept[WEIR__MIP_TILE_TEXELS + WEIR__MIP_TILE_TEXELS / 2];
-    mip_source source = {mip_box_at(params, 0), params->surfaces[0], kept, false};
+    mip_source source = {mip_box_at(params, format, 0), params->surfaces[0], kept, false};
 
     ROLLED for (uint32_t step = 1; step <= params->num_steps; step++) {
-        const mip_box box = mip_box_at(params, step);
+        const mip_box box = mip_box_at(params, format, step);
         texel *built = kept + (step % 2 ? 0 : WEIR__MIP_TILE_TEXELS);
         BLOCK_EACH(i, box.size[0] * box.size[1] * box.size[2]) {
             const uint32_t x = i % box.size[0], row = i / box.size[0];
@@ -157,12 +162,6 @@ SPECIALIZED void mip_tiles_any(const weir__mip_params *params, uint32_t sum_bits
     mip_tiles(params, format);
 }
 
-SPECIALIZED void mip_tiles_rgba8(const weir__mip_params *params, uint32_t sum_bits) {
-    const weir__mip_format format = {WEIR_CPU_2D, 8, 4,
-                                     sum_bits,    0, params->format.is_alpha_weighted};
-    mip_tiles(params, format);
-}
-
 WEIR_KERNEL(mip_tiles_float, (weir__mip_params, params)) {
     mip_tiles_any(&params, 0);
 }
@@ -175,12 +174,12 @@ WEIR_KERNEL(mip_tiles_sum128, (weir__mip_params, params)) {
     mip_tiles_any(&params, 128);
 }
 
-WEIR_KERNEL(mip_tiles_rgba8_sum32, (weir__mip_params, params)) {
-    mip_tiles_rgba8(&params, 32);
+WEIR_KERNEL(mip_tiles_rgba8, (weir__mip_params, params)) {
+    mip_tiles(&params, mip_rgba8(params.format, 64));
 }
 
-WEIR_KERNEL(mip_tiles_rgba8_sum64, (weir__mip_params, params)) {
-    mip_tiles_rgba8(&params, 64);
+WEIR_KERNEL(mip_tiles_plain, (weir__mip_params, params)) {
+    mip_tiles(&params, mip_plain());
 }
 
 #endif

@@ -63,6 +63,8 @@ typedef struct weir_mipgen_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /** Weight colour by the fourth channel, so that transparent texels do not bleed theirs. */
     uint32_t is_alpha_weighted;
+    /** Average colour in linear light, and a fourth channel as it is. For uint8 and unorm8. */
+    uint32_t is_srgb;
 } weir_mipgen_options;
 
 /** Makes a `weir_mipgen_options *` from designated initializers. */
@@ -141,12 +143,14 @@ WEIR_API weir_status weir_mipmap_get_level(weir_mipmap *mipmap, uint32_t level, 
 
 /**
  * Builds every level from level 0, on the device. Each texel is the mean of the area that it
- * covers in the level above, so odd sizes lose nothing. Integers round to nearest, with halves
- * going up, and every device gives the same bits. With `is_alpha_weighted`, an alpha below zero
- * weighs nothing, and an area with no weight at all takes the plain mean.
+ * covers in the level above, so odd sizes lose nothing. Each layer and face is taken alone.
+ * Integers round to nearest, with halves going up, and every device gives the same bits. With
+ * `is_alpha_weighted`, an alpha below zero weighs nothing, and an area with no weight at all takes
+ * the plain mean.
  *
- * @retval WEIR_ERR_INVALID_ARGUMENT `is_alpha_weighted` is set, and there are not four channels.
- * @retval WEIR_ERR_UNSUPPORTED The mipmap is larger than the device allows a surface to be.
+ * @retval WEIR_ERR_INVALID_ARGUMENT `is_alpha_weighted` is set without four channels, or `is_srgb`
+ * with another format than uint8 or unorm8.
+ * @retval WEIR_ERR_UNSUPPORTED The mipmap is BC, or larger than the device allows a surface to be.
  */
 WEIR_API weir_status weir_mipmap_generate(weir_stream *stream, weir_mipmap *mipmap,
                                           const weir_mipgen_options *options);

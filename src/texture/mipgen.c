@@ -21,26 +21,47 @@ typedef struct job {
 typedef struct pass {
     const char *kernel;
     weir_dim3 grid;
+    uint32_t num_threads;
     weir__mip_params params;
 } pass;
 
-static bool is_rgba8_image(const weir__layout *layout) {
-    return layout->shape == WEIR_CPU_2D && layout->element.id == WEIR_FORMAT_U8 &&
-           layout->element.num_channels == 4;
+/* Each layer or face is an image of its own. */
+static uint32_t image_extent(const weir__layout *layout, uint32_t level, int axis) {
+    return axis == 2 && layout->num_layers ? 1 : weir__level_extent(layout, level, axis);
+}
+
+static uint32_t count_images(const weir__layout *layout) {
+    return WEIR__MAX(layout->num_layers, 1U);
+}
+
+static uint64_t image_texels(const weir__layout *layout, uint32_t level) {
+    return weir__level_texels(layout, level) / count_images(layout);
+}
+
+static bool is_rgba8(const weir__mip_format *format) {
+    return format->channel_bits == 8 && format->num_channels == 4 && !format->is_signed;
+}
+
+static bool is_plain(const weir__mip_format *format) {
+    return is_rgba8(format) && format->shape == WEIR_CPU_2D && !format->is_srgb &&
+           !format->is_alpha_weighted;
 }
 
 /* Plans a launch of the even kernel, if it applies. */
 static bool plan_even(const weir__layout *layout, uint32_t level, pass *next) {
+    const weir__mip_format *format = &next->params.format;
     const uint32_t *extent = next->params.extent;
     const uint32_t even_steps =
         (uint32_t)__builtin_ctz(extent[0] | extent[1] | WEIR__MIP_EVEN_SIDE);
     const uint32_t num_steps = WEIR__MIN(even_steps, layout->num_levels - 1 - level);
-    if (!is_rgba8_image(layout) || num_steps < 2)
+    if (!is_rgba8(format) || layout->shape == WEIR_CPU_3D || num_steps < 2)
         return false;
-    next->kernel = "mip_even_rgba8";
+    next->kernel = is_plain(format) ? "mip_even_plain" : "mip_even_rgba8";
+    next->num_threads = WEIR__MIP_EVEN_THREADS;
     next->params.num_steps = num_steps;
-    next->grid = (weir_dim3){(uint32_t)weir__div_up(extent[0], WEIR__MIP_EVEN_SIDE),
-                             (uint32_t)weir__div_up(extent[1], WEIR__MIP_EVEN_SIDE), 1};
+    next->grid =
+        (weir_dim3){(uint32_t)weir__div_up(extent[0], WEIR__MIP_EVEN_SIDE),
+                    (uint32_t)weir__div_up(extent[1], WEIR__MIP_EVEN_SIDE), count_images(layout)};
     return true;
 }
 
@@ -50,7 +71,7 @@ static uint64_t count_needed(const weir__layout *layout, uint32_t level,
     const uint32_t steps_left = params->num_steps - 1;
     uint64_t texels = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const uint32_t extent = weir__level_extent(layout, level + 1, axis);
+        const uint32_t extent = image_extent(layout, level + 1, axis);
         const uint32_t overlap = extent & ((1U << steps_left) - 1);
         texels *= WEIR__MIN((params->tile[axis] << steps_left) + overlap, extent);
     }
@@ -63,7 +84,7 @@ static void grow_tile(const weir__layout *layout, uint32_t level, uint64_t budge
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
         for (int axis = 0; axis < 3; axis++) {
-            if (params->tile[axis] >= weir__level_extent(layout, level + params->num_steps, axis))
+            if (params->tile[axis] >= image_extent(layout, level + params->num_steps, axis))
                 continue;
             params->tile[axis] *= 2;
             if (count_needed(layout, level, params) <= budget)
@@ -79,10 +100,14 @@ static const char *pick_tiles_kernel(const weir__layout *layout, uint32_t level,
                                      const weir__mip_format *format) {
     if (layout->element.format->number == WEIR__FLOAT)
         return "mip_tiles_float";
-    const uint32_t area_bits = 64 - (uint32_t)__builtin_clzll(weir__level_texels(layout, level));
-    const uint32_t bits = area_bits + format->channel_bits * (format->is_alpha_weighted ? 2 : 1);
-    if (is_rgba8_image(layout))
-        return bits <= 32 ? "mip_tiles_rgba8_sum32" : "mip_tiles_rgba8_sum64";
+    const uint32_t area_bits = 64 - (uint32_t)__builtin_clzll(image_texels(layout, level));
+    const uint32_t bits = area_bits +
+                          (format->is_srgb ? WEIR__MIP_LIGHT_BITS : format->channel_bits) +
+                          (format->is_alpha_weighted ? format->channel_bits : 0);
+    if (is_plain(format) && bits <= 32)
+        return "mip_tiles_plain";
+    if (is_rgba8(format) && bits <= 64)
+        return "mip_tiles_rgba8";
     return bits <= 64 ? "mip_tiles_sum64" : "mip_tiles_sum128";
 }
 
@@ -98,9 +123,10 @@ static void plan_tiles(const weir__layout *layout, uint32_t level, bool is_tail,
               params);
     uint32_t grid[3];
     for (int axis = 0; axis < 3; axis++)
-        grid[axis] = (uint32_t)weir__div_up(
-            weir__level_extent(layout, level + params->num_steps, axis), params->tile[axis]);
-    next->grid = (weir_dim3){grid[0], grid[1], grid[2]};
+        grid[axis] = (uint32_t)weir__div_up(image_extent(layout, level + params->num_steps, axis),
+                                            params->tile[axis]);
+    next->grid = (weir_dim3){grid[0], grid[1], grid[2] * count_images(layout)};
+    next->num_threads = WEIR__MIP_THREADS;
     next->kernel = pick_tiles_kernel(layout, level, &params->format);
 }
 
@@ -109,9 +135,9 @@ static pass plan(const job *work, uint32_t level) {
     const weir__layout *layout = &work->storage->layout;
     pass next = {.params = {.tile = {1, 1, 1}, .format = work->format}};
     for (int axis = 0; axis < 3; axis++)
-        next.params.extent[axis] = weir__level_extent(layout, level, axis);
+        next.params.extent[axis] = image_extent(layout, level, axis);
 
-    const bool is_tail = weir__level_texels(layout, level + 1) <= TAIL_TEXELS;
+    const bool is_tail = image_texels(layout, level + 1) <= TAIL_TEXELS;
     if (is_tail || !plan_even(layout, level, &next))
         plan_tiles(layout, level, is_tail, &next);
     for (uint32_t step = 0; step <= next.params.num_steps; step++)
@@ -124,7 +150,7 @@ static weir_status emit(const weir__op *op, weir__site *site) {
     for (uint32_t level = 0; level + 1 < work->storage->layout.num_levels;) {
         pass next = plan(work, level);
         WEIR__TRY(weir__launch_builtin(site, next.kernel, next.grid,
-                                       (weir_dim3){WEIR__MIP_THREADS, 1, 1},
+                                       (weir_dim3){next.num_threads, 1, 1},
                                        (void *[]){&next.params}));
         level += next.params.num_steps;
     }
@@ -138,6 +164,15 @@ static weir_status read_format(const weir__layout *layout, const weir_mipgen_opt
     weir_mipgen_options options;
     WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
     const weir__element *element = &layout->element;
+    const weir__format *kind = element->format;
+    if (!(kind->usage & WEIR_USAGE_MIPGEN))
+        return weir__fail(WEIR_ERR_UNSUPPORTED,
+                          "format %s is block-compressed, so no kernel can write "
+                          "its levels (compress each level first, and copy it in)",
+                          kind->name);
+    if (options.is_srgb && !(kind->usage & WEIR_USAGE_SRGB))
+        return weir__invalid("is_srgb needs format uint8 or unorm8, but the mipmap has %s",
+                             kind->name);
     if (options.is_alpha_weighted && element->num_channels != 4)
         return weir__invalid("is_alpha_weighted needs 4 channels, but the mipmap has %u",
                              element->num_channels);
@@ -146,9 +181,12 @@ static weir_status read_format(const weir__layout *layout, const weir_mipgen_opt
                                                 "surfaces, so no kernel can write its levels");
     *format = (weir__mip_format){
         .shape = layout->shape,
-        .channel_bits = element->format->channel_bytes * 8,
+        .channel_bits = element->id == WEIR_FORMAT_UNORM_10_10_10_2 ? WEIR__MIP_PACKED_BITS
+                                                                    : kind->channel_bytes * 8,
         .num_channels = element->num_channels,
-        .is_signed = element->format->number == WEIR__SIGNED,
+        .is_signed = kind->number == WEIR__SIGNED,
+        .is_snorm = kind->number == WEIR__SIGNED && kind->is_normalized,
+        .is_srgb = options.is_srgb != 0,
         .is_alpha_weighted = options.is_alpha_weighted != 0,
     };
     return WEIR_OK;

@@ -8,14 +8,66 @@ static bool is_float(weir_format format) {
     return format == WEIR_FORMAT_F16 || format == WEIR_FORMAT_F32;
 }
 
+static size_t count_images(const weir_array_options *options) {
+    return (size_t)(options->num_layers ? options->num_layers : 1) * (options->is_cubemap ? 6 : 1);
+}
+
+static size_t count_texels(const weir_array_options *options, uint32_t level) {
+    return count_images(options) * level_extent(options, level, 0) *
+           level_extent(options, level, 1) * (options->depth ? level_extent(options, level, 2) : 1);
+}
+
+/* A 10-10-10-2 texel has four bytes for its four channels. */
+static size_t bytes_of(weir_format format) {
+    weir_format_info info = WEIR_OPTIONS_INIT(weir_format_info);
+    OK(weir_format_get_info(format, &info));
+    return info.channel_bytes ? info.channel_bytes : 1;
+}
+
+size_t model_level_bytes(const weir_array_options *options, uint32_t level) {
+    return count_texels(options, level) * options->num_channels * bytes_of(options->format);
+}
+
+/* `index` counts channels. */
 static uint32_t load_bits(weir_format format, const uint8_t *texels, size_t index) {
     uint32_t bits = 0;
-    memcpy(&bits, texels + index * channel_bytes(format), channel_bytes(format));
+    if (format == WEIR_FORMAT_UNORM_10_10_10_2) {
+        memcpy(&bits, texels + index / 4 * 4, 4);
+        return bits >> index % 4 * 10 & 1023;
+    }
+    const size_t size = bytes_of(format);
+    memcpy(&bits, texels + index * size, size);
     return bits;
 }
 
 static void store_bits(weir_format format, uint8_t *texels, size_t index, uint32_t bits) {
-    memcpy(texels + index * channel_bytes(format), &bits, channel_bytes(format));
+    if (format == WEIR_FORMAT_UNORM_10_10_10_2) {
+        uint32_t word;
+        memcpy(&word, texels + index / 4 * 4, 4);
+        word = (word & ~(1023U << index % 4 * 10)) | bits << index % 4 * 10;
+        memcpy(texels + index / 4 * 4, &word, 4);
+        return;
+    }
+    const size_t size = bytes_of(format);
+    memcpy(texels + index * size, &bits, size);
+}
+
+double model_light(double code) {
+    const double share = code / 255;
+    return share <= 0.04045 ? share / 12.92 : pow((share + 0.055) / 1.055, 2.4);
+}
+
+/* Light in the integer units that it is averaged in. */
+static double whole_light(double code) {
+    return round(model_light(code) * 510 * 12.92 * 512);
+}
+
+static uint32_t nearest_code(uint32_t light) {
+    uint32_t code = 0;
+    for (uint32_t bit = 128; bit; bit /= 2)
+        if (whole_light((code | bit) - 0.5) <= light)
+            code |= bit;
+    return code;
 }
 
 static double half_value(uint32_t bits) {
@@ -44,6 +96,8 @@ static double value_of(weir_format format, uint32_t bits) {
     case WEIR_FORMAT_I8: return (int8_t)bits;
     case WEIR_FORMAT_I16: return (int16_t)bits;
     case WEIR_FORMAT_I32: return (int32_t)bits;
+    case WEIR_FORMAT_SNORM8: return fmax((int8_t)bits, -127);
+    case WEIR_FORMAT_SNORM16: return fmax((int16_t)bits, -32767);
     case WEIR_FORMAT_F16: return half_value(bits);
     case WEIR_FORMAT_F32: return single;
     default: return bits;
@@ -93,11 +147,12 @@ typedef struct step {
     const weir_array_options *options;
     const uint8_t *texels;
     int64_t from[3], to[3];
-    bool is_alpha_weighted;
+    const weir_mipgen_options *how;
 } step;
 
 static uint32_t reduce(const step *s, const int64_t at[3], uint32_t channel) {
     const weir_format format = s->options->format;
+    const bool is_srgb = s->how->is_srgb && channel < 3;
     int64_t first[3], last[3];
     for (int axis = 0; axis < 3; axis++) {
         first[axis] = at[axis] * s->from[axis] / s->to[axis];
@@ -112,25 +167,31 @@ static uint32_t reduce(const step *s, const int64_t at[3], uint32_t channel) {
                                      overlap(at[2], s->to[2], z, s->from[2]);
                 const size_t i =
                     (size_t)((z * s->from[1] + y) * s->from[0] + x) * s->options->num_channels;
-                const double value = value_of(format, load_bits(format, s->texels, i + channel));
+                const uint32_t bits = load_bits(format, s->texels, i + channel);
+                const double value = is_srgb ? whole_light(bits) : value_of(format, bits);
                 add(&plain, format, area, 1, value);
-                if (s->is_alpha_weighted && channel < 3)
+                if (s->how->is_alpha_weighted && channel < 3)
                     add(&weighted, format, area,
                         fmax(value_of(format, load_bits(format, s->texels, i + 3)), 0), value);
             }
         }
     }
-    return bits_of(weighted.total > 0 || weighted.float_total > 0 ? &weighted : &plain, format);
+    const uint32_t bits =
+        bits_of(weighted.total > 0 || weighted.float_total > 0 ? &weighted : &plain, format);
+    return is_srgb ? nearest_code(bits) : bits;
 }
 
 uint8_t *model_next_level(const weir_array_options *options, uint32_t level, const uint8_t *texels,
-                          bool is_alpha_weighted) {
-    step s = {.options = options, .texels = texels, .is_alpha_weighted = is_alpha_weighted};
+                          const weir_mipgen_options *how) {
+    step s = {.options = options, .texels = texels, .how = how};
     for (int axis = 0; axis < 3; axis++) {
         s.from[axis] = level_extent(options, level, axis);
         s.to[axis] = level_extent(options, level + 1, axis);
     }
-    uint8_t *next = random_bytes(level_bytes(options, level + 1), 0);
+    /* Layers and faces are slices that do not shrink. */
+    if (!options->depth)
+        s.from[2] = s.to[2] = (int64_t)count_images(options);
+    uint8_t *next = random_bytes(model_level_bytes(options, level + 1), 0);
     size_t index = 0;
     int64_t at[3];
     for (at[2] = 0; at[2] < s.to[2]; at[2]++)
@@ -143,7 +204,7 @@ uint8_t *model_next_level(const weir_array_options *options, uint32_t level, con
 
 uint8_t *model_random_image(const weir_array_options *options, uint64_t seed) {
     const weir_format format = options->format;
-    const size_t size = level_bytes(options, 0), count = size / channel_bytes(format);
+    const size_t size = model_level_bytes(options, 0), count = size / bytes_of(format);
     uint8_t *texels = random_bytes(size, seed);
     for (size_t i = 0; is_float(format) && i < count; i++)
         store_bits(format, texels, i, float_bits(format, test_random(&seed) * 0x1p-27 - 4));
