@@ -140,6 +140,7 @@ void bench_download(bench_result *result);
 void bench_copy_worst(bench_result *result);
 void bench_copy_call(bench_result *result);
 void bench_idle_wait(bench_result *result);
+void bench_array_churn_busy(bench_result *result);
 void bench_mipgen(bench_result *result);
 
 #endif

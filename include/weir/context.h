@@ -68,6 +68,8 @@ typedef struct weir_context_stats {
     uint64_t staged_bytes; /**< Pinned memory that streams and executables hold for copies. */
     uint64_t pinned_bytes; /**< All pinned memory: buffers, staging, and cached blocks. */
     uint64_t wakeups;      /**< How often the context's polling threads have woken. */
+    /** Emptied arrays and released modules, which only an idle moment or a trim can destroy. */
+    uint64_t dead_objects;
 } weir_context_stats;
 
 /** Returns the number of GPUs, or 0 without a usable driver. */

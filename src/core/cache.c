@@ -19,11 +19,29 @@ static bool is_over_limit(const weir__cache *cache) {
            (cache->is_closed ? 0 : cache->limit_bytes);
 }
 
+static weir__list *list_of(weir__cache *cache, const weir__cached *cached) {
+    return !cached->bytes ? &cache->shells : cached->shed ? &cache->sheddable : &cache->solid;
+}
+
+static void link_entry(weir__cache *cache, weir__cached *cached) {
+    weir__list_push(list_of(cache, cached), &cached->by_age);
+    weir__list_push(bucket_of(cache, &cached->key), &cached->by_key);
+    cache->bytes += cached->bytes;
+    ++*(cached->bytes ? &cache->count : &cache->num_empty);
+}
+
 static void unlink_entry(weir__cache *cache, weir__cached *cached) {
-    weir__list_remove(&cache->by_age, &cached->by_age);
+    weir__list_remove(list_of(cache, cached), &cached->by_age);
     weir__list_remove(bucket_of(cache, &cached->key), &cached->by_key);
     cache->bytes -= cached->bytes;
-    cache->count--;
+    --*(cached->bytes ? &cache->count : &cache->num_empty);
+}
+
+static weir__cached *take_oldest(weir__cache *cache, weir__list *list) {
+    weir__cached *cached = WEIR__ITEM(list->first, weir__cached, by_age);
+    if (cached)
+        unlink_entry(cache, cached);
+    return cached;
 }
 
 weir__cached *weir__cache_take(weir_context *context, const weir__cache_key *key) {
@@ -42,11 +60,8 @@ weir__cached *weir__cache_take(weir_context *context, const weir__cache_key *key
 void weir__cache_put(weir_context *context, weir__cached *cached) {
     weir__cache *cache = &context->cache;
     pthread_mutex_lock(&cache->lock);
-    weir__list_push(&cache->by_age, &cached->by_age);
-    weir__list_push(bucket_of(cache, &cached->key), &cached->by_key);
-    cache->bytes += cached->bytes;
-    cache->count++;
-    bool is_over = is_over_limit(cache);
+    link_entry(cache, cached);
+    bool is_over = is_over_limit(cache) || !cached->bytes;
     pthread_mutex_unlock(&cache->lock);
     if (is_over)
         weir__keeper_call(context);
@@ -55,6 +70,7 @@ void weir__cache_put(weir_context *context, weir__cached *cached) {
 void weir__cache_doom(weir_context *context, weir__cached *cached) {
     pthread_mutex_lock(&context->cache.lock);
     weir__list_push(&context->cache.doomed, &cached->by_age);
+    context->cache.num_empty++;
     pthread_mutex_unlock(&context->cache.lock);
     weir__keeper_call(context);
 }
@@ -68,28 +84,44 @@ void weir__cache_close(weir_context *context) {
 bool weir__cache_has_excess(weir_context *context) {
     weir__cache *cache = &context->cache;
     pthread_mutex_lock(&cache->lock);
-    bool has_excess = cache->doomed.first || is_over_limit(cache);
+    bool has_excess = cache->num_empty || is_over_limit(cache);
     pthread_mutex_unlock(&cache->lock);
     return has_excess;
+}
+
+bool weir__cache_shed(weir_context *context, bool is_emptying) {
+    weir__cache *cache = &context->cache;
+    for (bool has_found = false;; has_found = true) {
+        pthread_mutex_lock(&cache->lock);
+        weir__cached *cached =
+            is_emptying || is_over_limit(cache) ? take_oldest(cache, &cache->sheddable) : NULL;
+        pthread_mutex_unlock(&cache->lock);
+        if (!cached)
+            return has_found;
+        cached->shed(context, cached);
+        weir__cache_put(context, cached);
+    }
 }
 
 bool weir__cache_destroy_one(weir_context *context, bool is_emptying) {
     weir__cache *cache = &context->cache;
     pthread_mutex_lock(&cache->lock);
     weir__cached *cached = WEIR__ITEM(weir__list_pop(&cache->doomed), weir__cached, by_age);
-    if (!cached && cache->by_age.first && (is_emptying || is_over_limit(cache))) {
-        cached = WEIR__ITEM(cache->by_age.first, weir__cached, by_age);
-        unlink_entry(cache, cached);
-    }
+    if (cached)
+        cache->num_empty--;
+    else
+        cached = take_oldest(cache, &cache->shells);
+    if (!cached && (is_emptying || is_over_limit(cache)))
+        cached = take_oldest(cache, cache->solid.first ? &cache->solid : &cache->sheddable);
     pthread_mutex_unlock(&cache->lock);
     if (cached)
         cached->destroy(context, cached);
     return cached != NULL;
 }
 
-uint64_t weir__cache_bytes(weir_context *context) {
+void weir__cache_count(weir_context *context, weir_context_stats *stats) {
     pthread_mutex_lock(&context->cache.lock);
-    uint64_t bytes = context->cache.bytes;
+    stats->cached_bytes = context->cache.bytes;
+    stats->dead_objects = context->cache.num_empty;
     pthread_mutex_unlock(&context->cache.lock);
-    return bytes;
 }

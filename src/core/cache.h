@@ -1,10 +1,13 @@
 /*
  * Released driver objects whose destruction waits for the whole device: arrays, pinned blocks and
  * modules. They are kept here for reuse, and those over the limit are destroyed, oldest first, when
- * weir has nothing in flight on the device.
+ * weir has nothing in flight on the device. One that can shed its memory does so at once, and only
+ * its empty shell waits for that moment.
  */
 #ifndef WEIR_CORE_CACHE_H
 #define WEIR_CORE_CACHE_H
+
+#include <weir/context.h>
 
 #include "base/list.h"
 #include "base/thread.h"
@@ -21,6 +24,8 @@ typedef struct weir__cached {
     uint64_t bytes;
     /* Destroys the driver object and frees the struct. The context is current. May wait. */
     void (*destroy)(weir_context *context, struct weir__cached *cached);
+    /* May be NULL. Gives back all `bytes` without waiting, and zeroes them. Inside a scope. */
+    void (*shed)(weir_context *context, struct weir__cached *cached);
     weir__link by_age;
     weir__link by_key;
 } weir__cached;
@@ -31,9 +36,12 @@ typedef struct weir__cache {
     pthread_mutex_t lock; /* Guards all below. Never held across a driver call. */
     uint64_t limit_bytes;
     bool is_closed;
-    uint64_t count;
+    uint64_t count;     /* Of objects with memory. */
+    uint64_t num_empty; /* Shells and doomed objects. */
     uint64_t bytes;
-    weir__list by_age;
+    weir__list sheddable; /* Oldest first, as are the next two. */
+    weir__list solid;
+    weir__list shells; /* Still found by their keys. */
     weir__list buckets[WEIR__CACHE_BUCKETS];
     weir__list doomed;
 } weir__cache;
@@ -44,6 +52,9 @@ void weir__cache_put(weir_context *context, weir__cached *cached);
 /* For an object that cannot be reused. */
 void weir__cache_doom(weir_context *context, weir__cached *cached);
 
+/* Inside a scope: sheds objects down to the limit, or all of them. Says whether it found any. */
+bool weir__cache_shed(weir_context *context, bool is_emptying);
+
 /* Makes everything due, now and from now on. */
 void weir__cache_close(weir_context *context);
 
@@ -53,6 +64,6 @@ bool weir__cache_has_excess(weir_context *context);
 /* Destroys one object that is due, or with `is_emptying` any one. False if there was none. */
 bool weir__cache_destroy_one(weir_context *context, bool is_emptying);
 
-uint64_t weir__cache_bytes(weir_context *context);
+void weir__cache_count(weir_context *context, weir_context_stats *stats);
 
 #endif

@@ -84,6 +84,8 @@ static weir_status furnish(weir_context *context, uint32_t num_streams) {
     WEIR__TRY(create_pool(context));
     WEIR__TRY(
         WEIR__CU(context, StreamCreateWithPriority, &context->service, CU_STREAM_NON_BLOCKING, 0));
+    WEIR__TRY(
+        WEIR__CU(context, StreamCreateWithPriority, &context->mapper, CU_STREAM_NON_BLOCKING, 0));
     return weir__queues_stock(context, num_streams);
 }
 
@@ -147,6 +149,8 @@ void weir__context_close(weir_context *context) {
     }
     if (context->service)
         cu->StreamDestroy(context->service);
+    if (context->mapper)
+        cu->StreamDestroy(context->mapper);
     if (context->builtin)
         cu->ModuleUnload(context->builtin);
     if (is_entered)
@@ -223,11 +227,11 @@ weir_status weir_context_get_stats(weir_context *context, weir_context_stats *st
     weir_context_stats now = {
         .live_handles = context->live_handles,
         .device_bytes = context->device_bytes,
-        .cached_bytes = weir__cache_bytes(context),
         .staged_bytes = context->staged_bytes,
         .pinned_bytes = context->pinned_bytes,
         .wakeups = context->executor.wakeups + context->keeper.wakeups,
     };
+    weir__cache_count(context, &now);
     WEIR__EACH_QUEUE (queue, context) {
         uint64_t pending = weir__queue_count_pending(queue);
         now.pending_work += pending;

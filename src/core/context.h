@@ -34,6 +34,7 @@ struct weir_context {
     weir_device_info info;
     struct weir__device *shared;
     CUstream service;  /* For the pool and the watchdog. Never captured, and never held. */
+    CUstream mapper;   /* For mapping arrays, and nothing else, so that it is always idle. */
     CUmemoryPool pool; /* NULL on a device without pools. */
     CUmodule builtin;
     bool is_private;
@@ -63,6 +64,7 @@ struct weir_context {
     weir__list loops;
     weir__list abandoned_loops;
     weir__list word_blocks;
+    weir__list tile_blocks;
 
     weir__link process_link; /* Guarded by the process's lock. */
     char label[];

@@ -142,6 +142,7 @@ static report do_round(weir_context *context) {
         watch_for_fault(context);
     bool has_abandoned = weir__loops_tend_abandoned(context);
     r.has_changed = dispose_dead(context) || queues.has_changed || queues.has_advanced;
+    r.has_changed |= weir__cache_shed(context, false);
     r.is_urgent = do_quiet_work(context);
     r.is_unfinished = queues.is_any_busy || queues.is_any_left || has_abandoned;
     weir__leave(&scope);
@@ -159,9 +160,13 @@ void weir__keeper_trim(weir_context *context) {
 }
 
 bool weir__make_room(weir_context *context) {
+    if (weir__confinement)
+        return false;
+    if (weir__cache_shed(context, true))
+        return true;
     uint64_t before = context->device_bytes + context->pinned_bytes;
     bool has_spare = context->pool_peak_bytes > context->pool_bytes;
-    if (weir__confinement || weir__device_needs_this_thread(context))
+    if (weir__device_needs_this_thread(context))
         return false;
     weir__keeper_trim(context);
     return has_spare || context->device_bytes + context->pinned_bytes < before;
@@ -222,7 +227,7 @@ static void *keep(void *data) {
         if (is_closed)
             break;
         if (r.is_urgent)
-            length = is_ending ? 0 : 20 * WEIR__US;
+            length = is_ending ? 0 : WEIR__US;
         else if (r.has_changed)
             length = SHORTEST_NAP_NS;
         else if (!r.is_unfinished && !is_ending && !has_quiet_work(context))

@@ -93,6 +93,11 @@
 
 /* NULL in the table when the driver lacks them. Each use has a fallback or a named error. */
 #define WEIR__OPTIONAL_ENTRY_POINTS(X)                                                             \
+    X(MemCreate, 10020)                                                                            \
+    X(MemRelease, 10020)                                                                           \
+    X(MemMapArrayAsync, 11010)                                                                     \
+    X(ArrayGetMemoryRequirements, 11060)                                                           \
+    X(MipmappedArrayGetMemoryRequirements, 11060)                                                  \
     X(StreamBatchMemOp, 11070)                                                                     \
     X(ModuleGetFunctionCount, 12040)                                                               \
     X(ModuleEnumerateFunctions, 12040)                                                             \

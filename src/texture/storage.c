@@ -1,5 +1,7 @@
 #include "texture/storage.h"
 
+#include "texture/mapping.h"
+
 static weir__cache_key key_of(const weir__layout *layout) {
     return (weir__cache_key){
         .kind = layout->is_mipmap ? WEIR__MIPMAP : WEIR__ARRAY,
@@ -9,14 +11,20 @@ static weir__cache_key key_of(const weir__layout *layout) {
     };
 }
 
-/* Failures are dropped: they mean a lost context, whose objects go with it. */
-static void destroy(weir_context *context, weir__cached *cached) {
+/* Failures are dropped in these two: they mean a lost context, whose objects go with it. */
+static void shed(weir_context *context, weir__cached *cached) {
     weir__storage *storage = WEIR__OUTER(cached, weir__storage, cached);
     for (uint32_t level = 0; level < storage->layout.num_levels; level++) {
-        CUsurfObject surface = atomic_load(&storage->levels[level].surface);
+        CUsurfObject surface = atomic_exchange(&storage->levels[level].surface, 0);
         if (surface)
             context->cu->SurfObjectDestroy(surface);
     }
+    weir__storage_unmap(context, storage);
+}
+
+static void destroy(weir_context *context, weir__cached *cached) {
+    weir__storage *storage = WEIR__OUTER(cached, weir__storage, cached);
+    shed(context, cached);
     if (storage->mipmap)
         context->cu->MipmappedArrayDestroy(storage->mipmap);
     else
@@ -25,9 +33,10 @@ static void destroy(weir_context *context, weir__cached *cached) {
     weir__free(storage);
 }
 
-static weir_status create_native(weir_context *context, weir__storage *storage) {
+static weir_status create_native(weir_context *context, weir__storage *storage, bool is_deferred) {
     const weir__layout *layout = &storage->layout;
-    const CUDA_ARRAY3D_DESCRIPTOR descriptor = weir__layout_descriptor(layout);
+    CUDA_ARRAY3D_DESCRIPTOR descriptor = weir__layout_descriptor(layout);
+    descriptor.Flags |= is_deferred ? CUDA_ARRAY3D_DEFERRED_MAPPING : 0;
     CUresult result;
     do {
         result = layout->is_mipmap
@@ -35,12 +44,6 @@ static weir_status create_native(weir_context *context, weir__storage *storage) 
                                                          layout->num_levels)
                      : context->cu->Array3DCreate(&storage->levels[0].array, &descriptor);
     } while (result == CUDA_ERROR_OUT_OF_MEMORY && weir__make_room(context));
-
-    if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        return weir__fail(WEIR_ERR_OUT_OF_MEMORY,
-                          "the device has no room for %llu bytes of texels "
-                          "(CUDA_ERROR_OUT_OF_MEMORY)",
-                          (unsigned long long)storage->cached.bytes);
     return weir__check_result(context, result,
                               layout->is_mipmap ? "MipmappedArrayCreate" : "Array3DCreate");
 }
@@ -52,16 +55,19 @@ static weir_status find_levels(weir_context *context, weir__storage *storage) {
     return WEIR_OK;
 }
 
-static weir_status create(weir_context *context, const weir__layout *layout, weir__storage **out) {
+static weir_status create(weir_context *context, const weir__layout *layout, bool is_deferred,
+                          weir__storage **out) {
     weir__storage *storage =
         weir__alloc(sizeof *storage + layout->num_levels * sizeof *storage->levels);
     if (!storage)
         return WEIR_ERR_OUT_OF_MEMORY;
     storage->layout = *layout;
-    storage->cached = (weir__cached){
-        .key = key_of(layout), .bytes = weir__layout_bytes(layout), .destroy = destroy};
+    storage->cached = (weir__cached){.key = key_of(layout),
+                                     .bytes = is_deferred ? 0 : weir__layout_bytes(layout),
+                                     .destroy = destroy,
+                                     .shed = is_deferred ? shed : NULL};
 
-    weir_status status = create_native(context, storage);
+    weir_status status = create_native(context, storage, is_deferred);
     if (status != WEIR_OK) {
         weir__free(storage);
         return status;
@@ -76,18 +82,46 @@ static weir_status create(weir_context *context, const weir__layout *layout, wei
     return status;
 }
 
+/* `shell` may be NULL. */
+static weir_status furnish(weir_context *context, const weir__layout *layout, weir__storage *shell,
+                           weir__storage **out) {
+    /* Here too, so that threads which create arrays cannot outrun the keeper. */
+    weir__cache_shed(context, false);
+    if (!weir__can_defer_mapping(context))
+        return create(context, layout, false, out);
+    if (!shell)
+        WEIR__TRY(create(context, layout, true, &shell));
+    bool is_ready;
+    weir_status status = weir__storage_map(context, shell, &is_ready);
+    if (is_ready) {
+        *out = shell;
+        return WEIR_OK;
+    }
+    weir__cache_doom(context, &shell->cached);
+    WEIR__TRY(status);
+    return create(context, layout, false, out);
+}
+
 weir_status weir__storage_acquire(weir_context *context, const weir__layout *layout,
                                   weir__storage **out) {
     const weir__cache_key key = key_of(layout);
     weir__cached *cached = weir__cache_take(context, &key);
-    if (cached) {
-        *out = WEIR__OUTER(cached, weir__storage, cached);
+    weir__storage *storage = cached ? WEIR__OUTER(cached, weir__storage, cached) : NULL;
+    if (storage && storage->cached.bytes) {
+        *out = storage;
         return WEIR_OK;
     }
     weir__scope scope;
-    WEIR__TRY(weir__enter(context, &scope));
-    weir_status status = create(context, layout, out);
+    weir_status status = weir__enter(context, &scope);
+    if (status != WEIR_OK) {
+        weir__storage_release(context, storage);
+        return status;
+    }
+    status = furnish(context, layout, storage, out);
     weir__leave(&scope);
+    if (status == WEIR_ERR_OUT_OF_MEMORY)
+        return weir__fail(status, "there is no room for an array of %llu bytes of texels",
+                          (unsigned long long)weir__layout_bytes(layout));
     return status;
 }
 

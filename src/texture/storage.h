@@ -1,12 +1,14 @@
 /*
  * The driver's array or mipmapped array behind a handle. Destroying one waits for the whole device,
  * so it outlives its handle in the context's cache, where the next create of that layout finds it.
+ * Where the device allows, its memory is mapped separately, and so can be given back sooner.
  */
 #ifndef WEIR_TEXTURE_STORAGE_H
 #define WEIR_TEXTURE_STORAGE_H
 
 #include <string.h>
 
+#include "core/tiles.h"
 #include "texture/layout.h"
 
 typedef struct weir__level {
@@ -15,11 +17,12 @@ typedef struct weir__level {
     _Atomic CUsurfObject surface;
 } weir__level;
 
-/* Constant after creation, but for the surfaces and the cache's links. */
+/* Constant while a handle has it, but for the surfaces. */
 typedef struct weir__storage {
     weir__cached cached;
     weir__layout layout;
     CUmipmappedArray mipmap; /* NULL for a plain array. It owns the levels' arrays. */
+    weir__tiles tiles;       /* Its memory, if its mapping is deferred. None while it is a shell. */
     weir__level levels[];
 } weir__storage;
 

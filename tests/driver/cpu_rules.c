@@ -20,7 +20,7 @@ TEST(calls_fail_without_a_current_context) {
     CU_FAILS(INVALID_CONTEXT, filled);
 }
 
-TEST(textures_and_kernels_belong_to_their_context) {
+TEST(a_texture_belongs_to_its_context_and_a_launch_to_its_stream) {
     CUtexObject texture = raw_texture(array_resource(), (CUDA_TEXTURE_DESC){0});
     CUcontext other;
     CU_OK(t.cu->CtxCreate(&other, NULL, 0, 0, 0));
@@ -28,7 +28,7 @@ TEST(textures_and_kernels_belong_to_their_context) {
     const CUresult launched = raw_append(raw.a, 1);
     CU_OK(t.cu->CtxDestroy(other));
     CU_FAILS(INVALID_VALUE, destroyed);
-    CU_FAILS(INVALID_HANDLE, launched);
+    CU_OK(launched);
 }
 
 TEST(a_destroyed_handle_is_an_error) {
@@ -156,7 +156,7 @@ TEST(a_host_function_cannot_call_the_driver) {
 }
 
 TEST_MAIN(RAW_CASE(calls_fail_without_a_current_context),
-          RAW_CASE(textures_and_kernels_belong_to_their_context),
+          RAW_CASE(a_texture_belongs_to_its_context_and_a_launch_to_its_stream),
           RAW_CASE(a_destroyed_handle_is_an_error), RAW_CASE(allocations_count_against_the_total),
           RAW_CASE(copies_and_fills_stay_inside_their_allocations),
           RAW_CASE(each_field_of_a_3d_copy_is_checked),

@@ -6,12 +6,12 @@
 #define CREATE(...) weir_array_create(t.context, WEIR_ARRAY_OPTIONS(__VA_ARGS__), &array)
 #define CREATE_MIPMAP(...) weir_mipmap_create(t.context, WEIR_ARRAY_OPTIONS(__VA_ARGS__), &mipmap)
 
-TEST(an_array_takes_its_packed_size) {
+TEST(an_array_counts_its_whole_tiles) {
     const uint64_t before = test_stats().device_bytes;
     WEIR_AUTO weir_array *array = NULL;
     OK(CREATE(.width = 32, .height = 16, .format = WEIR_FORMAT_F32, .num_channels = 1,
               .label = "depth"));
-    assert_int_equal(test_stats().device_bytes - before, 2048);
+    assert_int_equal(test_stats().device_bytes - before, 64 * 1024);
     assert_string_equal(weir_get_label(array), "depth");
     assert_ptr_equal(weir_get_context(array), t.context);
 }
@@ -189,7 +189,7 @@ TEST(modes_convert_to_and_from_their_names) {
     ASSERT_NAMES(weir_read_mode, "element", "normalized");
 }
 
-TEST_MAIN(CASE(an_array_takes_its_packed_size), CASE(bad_options_are_refused_by_name),
+TEST_MAIN(CASE(an_array_counts_its_whole_tiles), CASE(bad_options_are_refused_by_name),
           CASE(sizes_over_the_limits_of_the_device_are_refused_by_name),
           CASE(the_widest_array_works_even_where_no_surface_could_cover_it),
           CASE(levels_halve_in_size), CASE(too_many_levels_are_refused_and_the_default_is_all),

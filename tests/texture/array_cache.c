@@ -75,9 +75,18 @@ TEST(an_array_that_work_still_uses_is_not_reused) {
     OK(weir_stream_sync(t.stream));
 }
 
-TEST(the_cache_shrinks_to_its_limit_once_the_device_is_idle) {
+static const weir__driver *without_mapping(const weir__driver *driver) {
+    static weir__driver table;
+    table = *driver;
+    table.MemMapArrayAsync = NULL;
+    return &table;
+}
+
+TEST(without_deferred_mapping_the_cache_shrinks_once_the_device_is_idle) {
     const uint64_t limit = UINT64_C(3) * BYTES;
+    weir__driver_set_wrapper(without_mapping);
     test_use_context(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = limit));
+    weir__driver_set_wrapper(NULL);
     const uint64_t before = test_stats().device_bytes;
     test_hold *hold = test_hold_stream(t.stream);
     weir_array_options options = image;
@@ -98,7 +107,7 @@ TEST(a_trim_destroys_cached_arrays_and_mipmaps) {
     OK(weir_mipmap_generate(t.stream, mipmap, NULL));
     weir_release(mipmap);
     OK(weir_stream_sync(t.stream));
-    assert_int_equal(test_stats().device_bytes - before, BYTES + (BYTES * 4 - 4) / 3);
+    assert_in_range(test_stats().device_bytes - before, BYTES + BYTES / 3 * 4, 3 * BYTES);
     OK(weir_context_trim(t.context));
     assert_int_equal(test_stats().device_bytes, before);
 }
@@ -129,10 +138,142 @@ TEST(a_lost_context_refuses_even_a_cached_array) {
     FAILS(WEIR_ERR_CONTEXT_LOST, weir_array_create(t.context, &image, &array), "weir_array_create");
 }
 
+static void check_round_trip(weir_stream *stream, weir_array *array, size_t size, uint64_t seed) {
+    static uint8_t in[4 * BYTES];
+    static uint8_t out[4 * BYTES];
+    test_fill_random(in, size, seed);
+    OK(weir_array_copy_from(stream, array, weir_span_host(in, size), NULL));
+    OK(weir_array_copy_to(stream, array, weir_span_host(out, size), NULL));
+    OK(weir_stream_sync(stream));
+    assert_int_equal(memcmp(in, out, size), 0);
+}
+
+TEST(ever_new_sizes_stay_within_the_limit_while_the_device_is_never_idle) {
+    const uint64_t limit = UINT64_C(8) * BYTES;
+    test_use_context(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = limit));
+    WEIR_AUTO weir_stream *other = test_stream();
+    test_hold *hold = test_hold_stream(t.stream);
+    uint64_t seed = 5;
+    for (uint32_t i = 0; i < 120; i++) {
+        weir_array_options options = image;
+        options.width = 1 + i * 8;
+        options.height = 1 + test_random(&seed) % (2 * SIDE);
+        weir_array *array = new_array(&options);
+        EVENTUALLY(test_stats().cached_bytes <= limit);
+        check_round_trip(other, array, (size_t)options.width * options.height * 4, i);
+        weir_release(array);
+    }
+    EVENTUALLY(test_stats().device_bytes <= limit);
+    assert_true(test_stats().dead_objects > 60);
+    test_open(hold);
+    EVENTUALLY(test_stats().dead_objects == 0);
+}
+
+TEST(small_arrays_that_share_a_block_keep_apart) {
+    enum { COUNT = 70, SMALL = 100, SIZE = SMALL * SMALL * 4 };
+    static uint8_t in[SIZE];
+    static uint8_t out[SIZE];
+    test_use_context(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = 1));
+    weir_array_options options = image;
+    options.width = options.height = SMALL;
+    weir_array *arrays[COUNT] = {0};
+    for (uint64_t step = 1; step <= 3; step++) {
+        for (uint64_t i = 0; i < COUNT; i += step) {
+            weir_clear(&arrays[i]);
+            arrays[i] = new_array(&options);
+            check_round_trip(t.stream, arrays[i], SIZE, i);
+        }
+    }
+    for (uint64_t i = 0; i < COUNT; i++) {
+        test_fill_random(in, SIZE, i);
+        OK(weir_array_copy_to(t.stream, arrays[i], weir_span_host(out, SIZE), NULL));
+        OK(weir_stream_sync(t.stream));
+        weir_release(arrays[i]);
+        assert_memory_equal(in, out, SIZE);
+    }
+    EVENTUALLY(test_stats().device_bytes == 0);
+}
+
+TEST(an_emptied_mipmap_is_used_again_with_new_memory) {
+    test_use_context(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = 1));
+    WEIR_AUTO weir_stream *other = test_stream();
+    static uint8_t texels[BYTES];
+    test_hold_stream(t.stream);
+    for (int value = 1; value <= 3; value++) {
+        weir_mipmap *mipmap = new_mipmap(&image);
+        weir_array *top;
+        weir_array *tip;
+        uint8_t mean[4];
+        assert_int_equal(test_stats().dead_objects, 0);
+        OK(weir_mipmap_get_level(mipmap, 0, &top));
+        OK(weir_mipmap_get_level(mipmap, 9, &tip));
+        OK(weir_array_copy_from(other, top, weir_span_host(memset(texels, value, BYTES), BYTES),
+                                NULL));
+        OK(weir_mipmap_generate(other, mipmap, NULL));
+        OK(weir_array_copy_to(other, tip, weir_span_host(mean, 4), NULL));
+        OK(weir_stream_sync(other));
+        assert_memory_equal(mean, texels, 4);
+        weir_release(top);
+        weir_release(tip);
+        weir_release(mipmap);
+        EVENTUALLY(test_stats().dead_objects == 1);
+        assert_int_equal(test_stats().device_bytes, 0);
+    }
+}
+
+TEST(arrays_are_mapped_while_every_hardware_queue_is_held) {
+    enum { NUM_HELD = 40 };
+    test_use_context(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = 1));
+    for (int i = 0; i < NUM_HELD; i++) {
+        WEIR_AUTO weir_stream *stream = test_stream();
+        test_hold_stream(stream);
+    }
+    weir_release(new_array(&image));
+    EVENTUALLY(test_stats().device_bytes == 0);
+}
+
+static const weir__driver *real;
+static int num_refusals;
+
+static CUresult create_unless_refusing(CUmemGenericAllocationHandle *out, size_t size,
+                                       const CUmemAllocationProp *properties,
+                                       unsigned long long flags) {
+    return num_refusals-- > 0 ? CUDA_ERROR_OUT_OF_MEMORY
+                              : real->MemCreate(out, size, properties, flags);
+}
+
+static const weir__driver *with_refusals(const weir__driver *driver) {
+    static weir__driver table;
+    real = driver;
+    table = *driver;
+    table.MemCreate = create_unless_refusing;
+    return &table;
+}
+
+TEST(the_cache_gives_way_without_waiting_and_the_create_succeeds) {
+    weir__driver_set_wrapper(with_refusals);
+    test_use_context(NULL);
+    weir__driver_set_wrapper(NULL);
+    WEIR_AUTO weir_stream *other = test_stream();
+    test_hold_stream(t.stream);
+    weir_release(new_array(&image));
+    weir_array_options larger = image;
+    larger.width *= 3;
+    num_refusals = 1;
+    WEIR_AUTO weir_array *array = new_array(&larger);
+    assert_int_equal(test_stats().cached_bytes, 0);
+    check_round_trip(other, array, (size_t)3 * BYTES, 1);
+}
+
 TEST_MAIN(CASE(a_released_array_is_reused), CASE(only_an_array_of_the_same_kind_is_reused),
           CASE(a_reused_array_takes_the_surface_flag_of_its_new_options),
           CASE(an_array_that_work_still_uses_is_not_reused),
-          CASE(the_cache_shrinks_to_its_limit_once_the_device_is_idle),
+          CASE(without_deferred_mapping_the_cache_shrinks_once_the_device_is_idle),
           CASE(a_trim_destroys_cached_arrays_and_mipmaps),
           CASE(the_cache_gives_way_before_a_create_runs_out_of_memory),
-          CASE(a_lost_context_refuses_even_a_cached_array))
+          CASE(a_lost_context_refuses_even_a_cached_array),
+          CASE(ever_new_sizes_stay_within_the_limit_while_the_device_is_never_idle),
+          CASE(small_arrays_that_share_a_block_keep_apart),
+          CASE(an_emptied_mipmap_is_used_again_with_new_memory),
+          CASE(arrays_are_mapped_while_every_hardware_queue_is_held),
+          CASE(the_cache_gives_way_without_waiting_and_the_create_succeeds))

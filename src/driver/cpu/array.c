@@ -58,7 +58,10 @@ static size_t bytes_of(const cpu_image *image) {
 
 static void destroy_array(void *object) {
     CUarray array = object;
-    weir__cpu_return_bytes(CPU_DEVICE, array->image.bytes, bytes_of(&array->image));
+    if (array->flags & CUDA_ARRAY3D_DEFERRED_MAPPING)
+        weir__cpu_unmap(array);
+    else
+        weir__cpu_return_bytes(CPU_DEVICE, array->image.bytes, bytes_of(&array->image));
     free(array);
 }
 
@@ -122,8 +125,9 @@ static CUresult check_shape(const CUDA_ARRAY3D_DESCRIPTOR *wanted, const shape *
 
 static CUresult check_descriptor(const CUDA_ARRAY3D_DESCRIPTOR *wanted, bool is_mipmapped) {
     CPU_REQUIRE(wanted);
-    if (wanted->Flags & ~(unsigned)(CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_LAYERED |
-                                    CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER))
+    if (wanted->Flags &
+        ~(unsigned)(CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP |
+                    CUDA_ARRAY3D_TEXTURE_GATHER | CUDA_ARRAY3D_DEFERRED_MAPPING))
         return CUDA_ERROR_NOT_SUPPORTED;
     const shape *form = shape_of(wanted);
     CPU_TRY(check_shape(wanted, form));
@@ -141,8 +145,10 @@ static CUresult create_level(CUcontext context, const CUDA_ARRAY3D_DESCRIPTOR *w
         size[axis] >>= axis < num_axes ? level : 0;
     cpu_image image;
     CPU_TRY(weir__cpu_image_init(&image, wanted->Format, wanted->NumChannels, size));
-    image.bytes = weir__cpu_take_bytes(CPU_DEVICE, bytes_of(&image));
-    CUarray array = image.bytes ? weir__cpu_create(&array_type, sizeof *array, context) : NULL;
+    const bool is_deferred = wanted->Flags & CUDA_ARRAY3D_DEFERRED_MAPPING;
+    image.bytes = is_deferred ? NULL : weir__cpu_take_bytes(CPU_DEVICE, bytes_of(&image));
+    CUarray array =
+        image.bytes || is_deferred ? weir__cpu_create(&array_type, sizeof *array, context) : NULL;
     if (!array) {
         weir__cpu_return_bytes(CPU_DEVICE, image.bytes, bytes_of(&image));
         return CUDA_ERROR_OUT_OF_MEMORY;

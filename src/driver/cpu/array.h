@@ -60,6 +60,7 @@ struct CUarray_st {
     unsigned num_axes; /* Those that are filtered, and that shrink from level to level. */
     unsigned flags;
     bool is_level;
+    struct cpu_tiles *tiles; /* Where a deferred-mapping array is mapped, or NULL. */
 };
 
 struct CUmipmappedArray_st {
@@ -67,6 +68,8 @@ struct CUmipmappedArray_st {
     unsigned num_levels;
     CUarray levels[CPU_MAX_LEVELS];
 };
+
+void weir__cpu_unmap(CUarray array);
 
 CUarray weir__cpu_find_array(CUarray handle);
 CUmipmappedArray weir__cpu_find_mipmap(CUmipmappedArray handle);

@@ -8,7 +8,9 @@
 
 static bool warp_all(const options *o, feed *source) {
     WEIR_AUTO weir_context *context = NULL;
-    if (weir_context_create(WEIR_CONTEXT_OPTIONS(.device = o->device), &context) != WEIR_OK)
+    if (weir_context_create(
+            WEIR_CONTEXT_OPTIONS(.device = o->device, .cache_limit_bytes = 256 << 20), &context) !=
+        WEIR_OK)
         return o->device ? report("--device '%s': %s", o->device, weir_last_error())
                          : report("%s", weir_last_error());
     return pipeline_run(context, &o->request, source);

@@ -13,7 +13,7 @@
 #include "report.h"
 #include "slots.h"
 
-enum { MAX_IN_FLIGHT = 4, MAX_CACHED_BYTES = 256 << 20 };
+enum { MAX_IN_FLIGHT = 4 };
 
 typedef enum stage { IDLE, OPENING, OPENED, READING, WARPING, WARPED, WRITING } stage;
 typedef struct pipeline pipeline;
@@ -69,17 +69,6 @@ static void open_job(uv_work_t *work) {
     t->is_ok = t->pipeline->feed->open(t->pipeline->feed, &t->job) && check_device_limit(t);
 }
 
-/*
- * weir frees a dead array only while the device is idle, which a long batch of different shapes may
- * never let it be. A trim waits for the device, so this is for a worker to call.
- */
-static weir_status trim_if_due(weir_context *context) {
-    weir_context_stats stats = WEIR_OPTIONS_INIT(weir_context_stats);
-    weir_status status = weir_context_get_stats(context, &stats);
-    return status == WEIR_OK && stats.cached_bytes > MAX_CACHED_BYTES ? weir_context_trim(context)
-                                                                      : status;
-}
-
 /* Captures the slot's graph, unless it has one for this shape. Decoding can turn the shape. */
 static weir_status capture(const task *t) {
     pipeline *p = t->pipeline;
@@ -89,9 +78,7 @@ static weir_status capture(const task *t) {
     weir_clear(&s->exec);
     s->captured_width = t->job.image.width;
     warp_plan plan = plan_of(t);
-    weir_status status = trim_if_due(p->context);
-    if (status == WEIR_OK && !s->stream)
-        status = weir_stream_create(p->context, NULL, &s->stream);
+    weir_status status = s->stream ? WEIR_OK : weir_stream_create(p->context, NULL, &s->stream);
     if (status != WEIR_OK)
         return status;
     return warp_capture(s->stream, p->kernel, &plan,

@@ -1,0 +1,75 @@
+#include "texture/mapping.h"
+
+/* On an idle stream the driver maps before it returns, so this is only for a busy machine. */
+#define PATIENCE_NS WEIR__MS
+
+bool weir__can_defer_mapping(weir_context *context) {
+    return context->cu->MemMapArrayAsync &&
+           weir__attribute(context, CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED);
+}
+
+/* Maps and unmaps share one stream, which keeps them in order when tiles change hands. */
+static CUresult change(weir_context *context, const weir__storage *storage,
+                       CUmemOperationType operation) {
+    CUarrayMapInfo info;
+    memset(&info, 0, sizeof info);
+    info.resourceType = storage->mipmap ? CU_RESOURCE_TYPE_MIPMAPPED_ARRAY : CU_RESOURCE_TYPE_ARRAY;
+    if (storage->mipmap)
+        info.resource.mipmap = storage->mipmap;
+    else
+        info.resource.array = storage->levels[0].array;
+    info.memOperationType = operation;
+    info.memHandleType = CU_MEM_HANDLE_TYPE_GENERIC;
+    if (operation == CU_MEM_OPERATION_TYPE_MAP) {
+        info.memHandle.memHandle = storage->tiles.native;
+        info.offset = storage->tiles.offset_bytes;
+    }
+    info.deviceBitMask = 1U << context->device % 32;
+    return context->cu->MemMapArrayAsync(&info, 1, context->mapper);
+}
+
+static weir_status take_tiles(weir_context *context, weir__storage *storage) {
+    CUDA_ARRAY_MEMORY_REQUIREMENTS needs;
+    WEIR__TRY(storage->mipmap ? WEIR__CU(context, MipmappedArrayGetMemoryRequirements, &needs,
+                                         storage->mipmap, context->device)
+                              : WEIR__CU(context, ArrayGetMemoryRequirements, &needs,
+                                         storage->levels[0].array, context->device));
+    weir_status status;
+    do
+        status = weir__tiles_take(context, needs.size, needs.alignment, &storage->tiles);
+    while (status == WEIR_ERR_OUT_OF_MEMORY && weir__make_room(context));
+    return status;
+}
+
+weir_status weir__storage_map(weir_context *context, weir__storage *storage, bool *is_ready) {
+    *is_ready = false;
+    WEIR__TRY(take_tiles(context, storage));
+    CUresult result = change(context, storage, CU_MEM_OPERATION_TYPE_MAP);
+    if (result != CUDA_SUCCESS) {
+        weir__tiles_return(context, &storage->tiles);
+        bool is_declined = result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED;
+        return is_declined ? WEIR_OK : weir__fail_result(context, result, "MemMapArrayAsync");
+    }
+    storage->cached.bytes = storage->tiles.bytes;
+
+    uint64_t until = weir__now() + PATIENCE_NS;
+    for (unsigned turn = 0;
+         (result = context->cu->StreamQuery(context->mapper)) == CUDA_ERROR_NOT_READY; turn++) {
+        if (weir__now() > until) {
+            weir__storage_unmap(context, storage);
+            return WEIR_OK;
+        }
+        weir__relax(turn);
+    }
+    *is_ready = result == CUDA_SUCCESS;
+    return weir__check_result(context, result, "StreamQuery");
+}
+
+/* A failure is dropped: it means a lost context, whose memory goes with it. */
+void weir__storage_unmap(weir_context *context, weir__storage *storage) {
+    if (!storage->tiles.bytes)
+        return;
+    change(context, storage, CU_MEM_OPERATION_TYPE_UNMAP);
+    weir__tiles_return(context, &storage->tiles);
+    storage->cached.bytes = 0;
+}
