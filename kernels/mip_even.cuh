@@ -133,7 +133,7 @@ WEIR_KERNEL(mip_even_rgba8, (weir__mip_params, params)) {
 }
 
 WEIR_KERNEL(mip_even_plain, (weir__mip_params, params)) {
-    mip_even(&params, mip_plain());
+    mip_even(&params, mip_common(8, 4, 32, 0));
 }
 
 #endif

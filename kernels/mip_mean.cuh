@@ -27,19 +27,12 @@ typedef struct float_sums {
     double coverage;
 } float_sums;
 
-/* Four unsigned bytes, as constants. */
-SPECIALIZED weir__mip_format mip_rgba8(weir__mip_format format, uint32_t sum_bits) {
-    format.channel_bits = 8;
-    format.num_channels = 4;
-    format.sum_bits = sum_bits;
-    format.is_signed = format.is_snorm = 0;
+/* A format that is all constants. */
+SPECIALIZED weir__mip_format mip_common(uint32_t channel_bits, uint32_t num_channels,
+                                        uint32_t sum_bits, uint32_t is_srgb) {
+    const weir__mip_format format = {
+        WEIR_CPU_2D, channel_bits, num_channels, sum_bits, 0, 0, is_srgb, 0};
     return format;
-}
-
-/* The most common case, all in constants: a 2D RGBA8 image, with no options. */
-SPECIALIZED weir__mip_format mip_plain(void) {
-    const weir__mip_format format = {WEIR_CPU_2D, 0, 0, 0, 0, 0, 0, 0};
-    return mip_rgba8(format, 32);
 }
 
 /* `bits` is a constant in each kernel, so the parts of a sum above it cost nothing. */

@@ -19,6 +19,19 @@ enum {
     WEIR__MIP_LIGHT_BITS = 22,
 };
 
+/*
+ * Common 2D images, unsigned or float and not weighted by alpha, have tiles kernels with their
+ * format as constants: X(name, channel_bits, num_channels, sum_bits, is_srgb).
+ */
+#define WEIR__MIP_COMMON(X)                                                                        \
+    X(plain, 8, 4, 32, 0)                                                                          \
+    X(srgb, 8, 4, 64, 1)                                                                           \
+    X(r8, 8, 1, 32, 0)                                                                             \
+    X(packed, WEIR__MIP_PACKED_BITS, 4, 32, 0)                                                     \
+    X(half4, 16, 4, 0, 0)                                                                          \
+    X(float1, 32, 1, 0, 0)                                                                         \
+    X(float4, 32, 4, 0, 0)
+
 /* How to read a texel and weigh it. */
 typedef struct weir__mip_format {
     uint32_t shape; /* A weir_cpu_shape. */

@@ -66,7 +66,7 @@ SPECIALIZED uint64_t mip_weight(mip_taps taps, uint32_t tap) {
 typedef struct mip_source {
     mip_box box;
     weir_surf surface;
-    const texel *kept;
+    const uint32_t *kept;
     bool is_kept;
 } mip_source;
 
@@ -76,6 +76,26 @@ SPECIALIZED uint32_t mip_texel_bytes(weir__mip_format format) {
                : format.channel_bits / 8 * format.num_channels;
 }
 
+/* Each word of the kept texels has a plane of its own, so that lanes spread over the banks. */
+enum { MIP_PLANE = WEIR__MIP_TILE_TEXELS + WEIR__MIP_TILE_TEXELS / 2 };
+
+SPECIALIZED void mip_keep(uint32_t *words, uint32_t bytes, texel value) {
+    words[0] = value.x;
+    if (bytes > 4)
+        words[MIP_PLANE] = value.y;
+    if (bytes > 8) {
+        words[2 * MIP_PLANE] = value.z;
+        words[3 * MIP_PLANE] = value.w;
+    }
+}
+
+SPECIALIZED texel mip_recall(const uint32_t *words, uint32_t bytes) {
+    const texel value = {words[0], bytes > 4 ? words[MIP_PLANE] : 0,
+                         bytes > 8 ? words[2 * MIP_PLANE] : 0,
+                         bytes > 8 ? words[3 * MIP_PLANE] : 0};
+    return value;
+}
+
 SPECIALIZED weir_at mip_position(const mip_box *box, weir__mip_format format, uint32_t x,
                                  uint32_t y, uint32_t z) {
     weir_at at = {(weir_cpu_shape)format.shape, (int32_t)(box->first[0] + x),
@@ -83,12 +103,32 @@ SPECIALIZED weir_at mip_position(const mip_box *box, weir__mip_format format, ui
     return at;
 }
 
-SPECIALIZED texel mip_read(const mip_source *source, weir__mip_format format, uint32_t x,
-                           uint32_t y, uint32_t z) {
+/* Reads up to three texels of a row. `x` is even if there are several. */
+SPECIALIZED void mip_read_row(const mip_source *source, weir__mip_format format, uint32_t x,
+                              uint32_t y, uint32_t z, uint32_t count, texel taps[3]) {
     const mip_box *box = &source->box;
-    if (source->is_kept)
-        return source->kept[(z * box->size[1] + y) * box->size[0] + x];
-    return texel_read(source->surface, mip_position(box, format, x, y, z), mip_texel_bytes(format));
+    const uint32_t bytes = mip_texel_bytes(format);
+    if (source->is_kept) {
+        const uint32_t *row = source->kept + (z * box->size[1] + y) * box->size[0] + x;
+        UNROLLED for (uint32_t i = 0; i < 3; i++) {
+            if (i < count)
+                taps[i] = mip_recall(row + i, bytes);
+        }
+        return;
+    }
+    /* A surface read costs much the same for two small texels as for one. */
+    const bool is_paired = bytes == 4 && count > 1;
+    if (is_paired) {
+        weir_at at = mip_position(box, format, x, y, z);
+        at.x /= 2;
+        const weir_uint2 pair = weir_surf_read_u32x2(source->surface, at);
+        taps[0].x = pair.x;
+        taps[1].x = pair.y;
+    }
+    UNROLLED for (uint32_t i = 0; i < 3; i++) {
+        if (i < count && (i == 2 || !is_paired))
+            taps[i] = texel_read(source->surface, mip_position(box, format, x + i, y, z), bytes);
+    }
 }
 
 /* Computes texel (x, y, z) of the block's part of the level after `source`. */
@@ -102,19 +142,21 @@ SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, 
     float_sums floats = {{0}, {0}, 0};
 
     /*
-     * A batch's reads all start before the first is used, so that their latencies overlap. A tap
-     * that is not there has no weight. Only the narrowest sums leave registers for three rows.
+     * A batch's reads all start before the first is used, so that their latencies overlap. Only the
+     * narrowest sums leave registers for three rows.
      */
     const uint32_t batch = format.sum_bits == 32 ? 9 : 3;
     ROLLED for (uint32_t k = 0; k < deep.count; k++) {
         ROLLED for (uint32_t row = 0; row == 0 || (batch == 3 && row < down.count); row++) {
             texel taps[9] = {{0, 0, 0, 0}};
-            UNROLLED for (uint32_t i = 0; i < batch; i++) {
-                if (i % 3 < across.count && row + i / 3 < down.count)
-                    taps[i] =
-                        mip_read(source, format, 2 * x + i % 3, 2 * y + row + i / 3, 2 * z + k);
+            UNROLLED for (uint32_t i = 0; i < batch; i += 3) {
+                if (row + i / 3 < down.count)
+                    mip_read_row(source, format, 2 * x, 2 * y + row + i / 3, 2 * z + k,
+                                 across.count, &taps[i]);
             }
             UNROLLED for (uint32_t i = 0; i < batch; i++) {
+                if (i % 3 >= across.count || row + i / 3 >= down.count)
+                    continue;
                 const uint64_t area =
                     mip_weight(across, i % 3) * mip_weight(down, row + i / 3) * mip_weight(deep, k);
                 if (format.sum_bits)
@@ -132,19 +174,20 @@ SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, 
 SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format format) {
     if (!block_has_lane())
         return;
-    /* Steps take turns with the two parts, and each needs at most half of what the last did. */
-    BLOCK_SHARED texel kept[WEIR__MIP_TILE_TEXELS + WEIR__MIP_TILE_TEXELS / 2];
+    /* Steps take turns with two parts of a plane, and each needs at most half of what the last did.
+     */
+    BLOCK_SHARED uint32_t kept[4 * MIP_PLANE];
     mip_source source = {mip_box_at(params, format, 0), params->surfaces[0], kept, false};
 
     ROLLED for (uint32_t step = 1; step <= params->num_steps; step++) {
         const mip_box box = mip_box_at(params, format, step);
-        texel *built = kept + (step % 2 ? 0 : WEIR__MIP_TILE_TEXELS);
+        uint32_t *built = kept + (step % 2 ? 0 : WEIR__MIP_TILE_TEXELS);
         BLOCK_EACH(i, box.size[0] * box.size[1] * box.size[2]) {
             const uint32_t x = i % box.size[0], row = i / box.size[0];
             const uint32_t z = format.shape == WEIR_CPU_3D ? row / box.size[1] : 0;
             const uint32_t y = row - z * box.size[1];
             const texel value = mip_reduce(&source, format, x, y, z);
-            built[i] = value;
+            mip_keep(built + i, mip_texel_bytes(format), value);
             if (x < box.owned[0] && y < box.owned[1] && z < box.owned[2])
                 texel_write(params->surfaces[step], mip_position(&box, format, x, y, z),
                             mip_texel_bytes(format), value);
@@ -175,11 +218,16 @@ WEIR_KERNEL(mip_tiles_sum128, (weir__mip_params, params)) {
 }
 
 WEIR_KERNEL(mip_tiles_rgba8, (weir__mip_params, params)) {
-    mip_tiles(&params, mip_rgba8(params.format, 64));
+    weir__mip_format format = mip_common(8, 4, 64, params.format.is_srgb);
+    format.shape = params.format.shape;
+    format.is_alpha_weighted = params.format.is_alpha_weighted;
+    mip_tiles(&params, format);
 }
 
-WEIR_KERNEL(mip_tiles_plain, (weir__mip_params, params)) {
-    mip_tiles(&params, mip_plain());
-}
+#define MIP_COMMON_KERNEL(name, ...)                                                               \
+    WEIR_KERNEL(mip_tiles_##name, (weir__mip_params, params)) {                                    \
+        mip_tiles(&params, mip_common(__VA_ARGS__));                                               \
+    }
+WEIR__MIP_COMMON(MIP_COMMON_KERNEL)
 
 #endif

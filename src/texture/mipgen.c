@@ -95,28 +95,64 @@ static void grow_tile(const weir__layout *layout, uint32_t level, uint64_t budge
     }
 }
 
-/* The kernel with the narrowest sums that cannot overflow. No total weight is above the area. */
-static const char *pick_tiles_kernel(const weir__layout *layout, uint32_t level,
-                                     const weir__mip_format *format) {
-    if (layout->element.format->number == WEIR__FLOAT)
+/* The bits of the largest sum in a launch. Weights add up to an odd extent, and to 2 for an even.
+ */
+static uint32_t count_sum_bits(const weir__mip_params *params) {
+    uint64_t most = 1;
+    for (uint32_t step = 0; step < params->num_steps; step++) {
+        uint64_t total = 1;
+        for (int axis = 0; axis < 3; axis++) {
+            const uint32_t extent = WEIR__MAX(params->extent[axis] >> step, 1U);
+            total *= extent % 2 ? extent : 2;
+        }
+        most = WEIR__MAX(most, total);
+    }
+    const weir__mip_format *format = &params->format;
+    return 64 - (uint32_t)__builtin_clzll(most) +
+           (format->is_srgb ? WEIR__MIP_LIGHT_BITS : format->channel_bits) +
+           (format->is_alpha_weighted ? format->channel_bits : 0);
+}
+
+typedef struct common_kernel {
+    const char *name;
+    uint32_t channel_bits, num_channels, sum_bits, is_srgb;
+} common_kernel;
+
+#define COMMON_ROW(name, ...) {"mip_tiles_" #name, __VA_ARGS__},
+static const common_kernel common_kernels[] = {WEIR__MIP_COMMON(COMMON_ROW)};
+
+/* `sum_bits` is zero for floats. */
+static bool can_use(const common_kernel *kernel, const weir__mip_format *format,
+                    uint32_t sum_bits) {
+    return format->shape == WEIR_CPU_2D && !format->is_signed && !format->is_alpha_weighted &&
+           format->channel_bits == kernel->channel_bits &&
+           format->num_channels == kernel->num_channels && format->is_srgb == kernel->is_srgb &&
+           (sum_bits ? sum_bits <= kernel->sum_bits : !kernel->sum_bits);
+}
+
+/* The most specialized kernel whose sums cannot overflow. */
+static const char *pick_tiles_kernel(const weir__layout *layout, const weir__mip_params *params) {
+    const uint32_t bits =
+        layout->element.format->number == WEIR__FLOAT ? 0 : count_sum_bits(params);
+    for (size_t i = 0; i < sizeof common_kernels / sizeof *common_kernels; i++)
+        if (can_use(&common_kernels[i], &params->format, bits))
+            return common_kernels[i].name;
+    if (bits == 0)
         return "mip_tiles_float";
-    const uint32_t area_bits = 64 - (uint32_t)__builtin_clzll(image_texels(layout, level));
-    const uint32_t bits = area_bits +
-                          (format->is_srgb ? WEIR__MIP_LIGHT_BITS : format->channel_bits) +
-                          (format->is_alpha_weighted ? format->channel_bits : 0);
-    if (is_plain(format) && bits <= 32)
-        return "mip_tiles_plain";
-    if (is_rgba8(format) && bits <= 64)
-        return "mip_tiles_rgba8";
-    return bits <= 64 ? "mip_tiles_sum64" : "mip_tiles_sum128";
+    if (bits > 64)
+        return "mip_tiles_sum128";
+    return is_rgba8(&params->format) ? "mip_tiles_rgba8" : "mip_tiles_sum64";
 }
 
 static void plan_tiles(const weir__layout *layout, uint32_t level, bool is_tail, pass *next) {
     weir__mip_params *params = &next->params;
     const uint32_t steps_left = layout->num_levels - 1 - level;
-    /* With more steps than these, overlap would be most of a block's work. */
-    const uint32_t most_steps = layout->shape == WEIR_CPU_3D ? 2 : 3;
     const bool is_large = weir__level_texels(layout, level + 1) >= LARGE_TEXELS;
+    const bool is_deep = layout->shape == WEIR_CPU_3D;
+    /* Its tiles overlap and are ragged, so a smaller block leaves fewer lanes idle. */
+    const bool is_large_odd = is_large && !is_deep && (params->extent[0] & params->extent[1]) % 2;
+    /* With more steps than these, overlap would be too much of a block's work. */
+    const uint32_t most_steps = is_deep || is_large_odd ? 2 : 3;
 
     params->num_steps = is_tail ? steps_left : WEIR__MIN(steps_left, most_steps);
     grow_tile(layout, level, is_tail || is_large ? WEIR__MIP_TILE_TEXELS : WEIR__MIP_THREADS,
@@ -126,8 +162,8 @@ static void plan_tiles(const weir__layout *layout, uint32_t level, bool is_tail,
         grid[axis] = (uint32_t)weir__div_up(image_extent(layout, level + params->num_steps, axis),
                                             params->tile[axis]);
     next->grid = (weir_dim3){grid[0], grid[1], grid[2] * count_images(layout)};
-    next->num_threads = WEIR__MIP_THREADS;
-    next->kernel = pick_tiles_kernel(layout, level, &params->format);
+    next->num_threads = is_large_odd ? WEIR__MIP_THREADS / 2 : WEIR__MIP_THREADS;
+    next->kernel = pick_tiles_kernel(layout, params);
 }
 
 /* Plans the launch that reads `level`, which is not the last. */

@@ -19,9 +19,12 @@ static size_t count_texels(const weir_array_options *options, uint32_t level) {
 
 /* A 10-10-10-2 texel has four bytes for its four channels. */
 static size_t bytes_of(weir_format format) {
-    weir_format_info info = WEIR_OPTIONS_INIT(weir_format_info);
-    OK(weir_format_get_info(format, &info));
-    return info.channel_bytes ? info.channel_bytes : 1;
+    static const size_t sizes[] = {[WEIR_FORMAT_UNORM8] = 1,
+                                   [WEIR_FORMAT_UNORM16] = 2,
+                                   [WEIR_FORMAT_SNORM8] = 1,
+                                   [WEIR_FORMAT_SNORM16] = 2,
+                                   [WEIR_FORMAT_UNORM_10_10_10_2] = 1};
+    return format <= WEIR_FORMAT_F32 ? channel_bytes(format) : sizes[format];
 }
 
 size_t model_level_bytes(const weir_array_options *options, uint32_t level) {
@@ -57,15 +60,18 @@ double model_light(double code) {
     return share <= 0.04045 ? share / 12.92 : pow((share + 0.055) / 1.055, 2.4);
 }
 
-/* Light in the integer units that it is averaged in. */
-static double whole_light(double code) {
-    return round(model_light(code) * 510 * 12.92 * 512);
+/* The light of a code counted in halves, in the integer units that it is averaged in. */
+static double whole_light(uint32_t half_codes) {
+    static double known[511];
+    if (known[half_codes] == 0)
+        known[half_codes] = round(model_light(half_codes / 2.0) * 510 * 12.92 * 512);
+    return known[half_codes];
 }
 
 static uint32_t nearest_code(uint32_t light) {
     uint32_t code = 0;
     for (uint32_t bit = 128; bit; bit /= 2)
-        if (whole_light((code | bit) - 0.5) <= light)
+        if (whole_light(2 * (code | bit) - 1) <= light)
             code |= bit;
     return code;
 }
@@ -168,7 +174,7 @@ static uint32_t reduce(const step *s, const int64_t at[3], uint32_t channel) {
                 const size_t i =
                     (size_t)((z * s->from[1] + y) * s->from[0] + x) * s->options->num_channels;
                 const uint32_t bits = load_bits(format, s->texels, i + channel);
-                const double value = is_srgb ? whole_light(bits) : value_of(format, bits);
+                const double value = is_srgb ? whole_light(2 * bits) : value_of(format, bits);
                 add(&plain, format, area, 1, value);
                 if (s->how->is_alpha_weighted && channel < 3)
                     add(&weighted, format, area,

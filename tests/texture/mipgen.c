@@ -130,6 +130,11 @@ TEST(thin_small_and_all_odd_shapes_match_the_model) {
                      TEST_EAGER);
 }
 
+TEST(images_one_to_three_texels_wide_match_the_model) {
+    for (uint32_t width = 1; width <= 3; width++)
+        check_random(RGBA8(width, 37), TEST_EAGER);
+}
+
 TEST(a_large_image_with_large_tiles_matches_the_model) {
     check_random(WEIR_ARRAY_OPTIONS(.width = 1024, .height = 1024, .num_channels = 1), TEST_EAGER);
     check_random(WEIR_ARRAY_OPTIONS(.width = 1031, .height = 1039, .num_channels = 1), TEST_EAGER);
@@ -158,6 +163,23 @@ TEST(the_largest_integers_do_not_overflow) {
     check_image(RGBA8(64, 64), white,
                 WEIR_MIPGEN_OPTIONS(.is_alpha_weighted = true, .is_srgb = true), TEST_EAGER);
     free(white);
+}
+
+/* 32 bits hold the sums of the smaller image, and not those of the larger. */
+TEST(large_odd_images_move_to_wider_sums) {
+    for (uint32_t side = 2047; side <= 2051; side += 4) {
+        const weir_array_options *options =
+            RGBA8(side, side, .format = WEIR_FORMAT_UNORM_10_10_10_2);
+        const size_t size = model_level_bytes(options, 0);
+        uint8_t *white = memset(random_bytes(size, 0), 0xff, size);
+        WEIR_AUTO weir_mipmap *mipmap = new_mipmap(options);
+        WEIR_AUTO weir_array *top = new_level(mipmap, 0);
+        WEIR_AUTO weir_array *next = new_level(mipmap, 1);
+        upload(top, white, size);
+        OK(weir_mipmap_generate(t.stream, mipmap, NULL));
+        assert_array_holds(next, white, model_level_bytes(options, 1));
+        free(white);
+    }
 }
 
 /* Builds level 1 of a 1D mipmap, and compares it with values worked out by hand. */
@@ -335,9 +357,10 @@ TEST_MAIN(CASE(every_format_and_rank_matches_the_model),
           CASE(an_odd_image_matches_down_to_one_texel_in_every_mode),
           CASE(images_that_start_even_match_the_model),
           CASE(thin_small_and_all_odd_shapes_match_the_model),
+          CASE(images_one_to_three_texels_wide_match_the_model),
           CASE(a_large_image_with_large_tiles_matches_the_model),
           CASE(a_short_chain_stops_at_its_last_level), CASE(the_largest_integers_do_not_overflow),
-          CASE(an_odd_extent_shares_its_middle_texel),
+          CASE(large_odd_images_move_to_wider_sums), CASE(an_odd_extent_shares_its_middle_texel),
           CASE(integers_round_to_nearest_with_halves_going_up), CASE(floats_keep_their_whole_range),
           CASE(transparent_texels_do_not_bleed_their_colour),
           CASE(both_lowest_snorm_codes_mean_minus_one),
