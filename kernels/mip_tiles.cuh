@@ -84,15 +84,15 @@ SPECIALIZED void mip_keep(uint32_t *words, uint32_t bytes, texel value) {
     if (bytes > 4)
         words[MIP_PLANE] = value.y;
     if (bytes > 8) {
-        words[2 * MIP_PLANE] = value.z;
-        words[3 * MIP_PLANE] = value.w;
+        words[(size_t)2 * MIP_PLANE] = value.z;
+        words[(size_t)3 * MIP_PLANE] = value.w;
     }
 }
 
 SPECIALIZED texel mip_recall(const uint32_t *words, uint32_t bytes) {
     const texel value = {words[0], bytes > 4 ? words[MIP_PLANE] : 0,
-                         bytes > 8 ? words[2 * MIP_PLANE] : 0,
-                         bytes > 8 ? words[3 * MIP_PLANE] : 0};
+                         bytes > 8 ? words[(size_t)2 * MIP_PLANE] : 0,
+                         bytes > 8 ? words[(size_t)3 * MIP_PLANE] : 0};
     return value;
 }
 
@@ -109,10 +109,10 @@ SPECIALIZED void mip_read_row(const mip_source *source, weir__mip_format format,
     const mip_box *box = &source->box;
     const uint32_t bytes = mip_texel_bytes(format);
     if (source->is_kept) {
-        const uint32_t *row = source->kept + (z * box->size[1] + y) * box->size[0] + x;
+        const uint32_t first = (z * box->size[1] + y) * box->size[0] + x;
         UNROLLED for (uint32_t i = 0; i < 3; i++) {
             if (i < count)
-                taps[i] = mip_recall(row + i, bytes);
+                taps[i] = mip_recall(source->kept + first + i, bytes);
         }
         return;
     }
