@@ -130,6 +130,7 @@ void bench_busy_close(bench_busy *busy);
 void bench_launch(bench_result *result);
 void bench_graph_launch(bench_result *result);
 void bench_array_churn(bench_result *result);
+void bench_array_copy(bench_result *result);
 void bench_release_busy(bench_result *result);
 void bench_frames(bench_result *result);
 void bench_host_step(bench_result *result);

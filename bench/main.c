@@ -15,6 +15,8 @@ static const bench_entry entries[] = {
      "cuGraphLaunch"},
     {"array_churn", bench_array_churn, BENCH_US, 20, "create and release a 1080p array",
      "cuArray3DCreate and cuArrayDestroy"},
+    {"array_copy", bench_array_copy, BENCH_GB_PER_S, 3.5, "256 MiB from a buffer to an RGBA8 array",
+     "cuMemcpy3DAsync"},
     {"release_busy", bench_release_busy, BENCH_US, 1000,
      "release an array while a 100 ms kernel runs", "cuArrayDestroy"},
     {"frames", bench_frames, BENCH_FRAMES_PER_S, 3,

@@ -26,6 +26,13 @@ typedef struct weir_span {
     uint32_t reserved[3];       /**< Zero. */
 } weir_span;
 
+/** What a span holds, for a copy to or from an array. */
+typedef enum weir_pixels {
+    WEIR_PIXELS_NATIVE = 0, /**< The array's own texels. */
+    WEIR_PIXELS_RGB8 = 1,   /**< Three bytes each: red, green, blue. */
+    WEIR_PIXELS_BGR8 = 2    /**< Three bytes each: blue, green, red. */
+} weir_pixels;
+
 /** The shape of a pitched copy. */
 typedef struct weir_extent {
     uint64_t row_bytes;  /**< Bytes to copy from each row. */
@@ -47,6 +54,12 @@ WEIR_API weir_span weir_span_slice(weir_span span, size_t offset_bytes, size_t s
 
 /** `span` with gaps between its rows or slices. Zero means packed. */
 WEIR_API weir_span weir_span_pitched(weir_span span, size_t pitch_bytes, size_t slice_pitch_bytes);
+
+/**
+ * `span` as packed pixels, for an array with four channels of 8 bits. On the way in alpha becomes
+ * opaque, and on the way out it is dropped. Sizes and pitches count the span's own bytes.
+ */
+WEIR_API weir_span weir_span_pixels(weir_span span, weir_pixels pixels);
 
 /**
  * `span` with an owner. Each call that accepts the span calls `owner(data)` once, after the last

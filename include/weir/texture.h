@@ -31,7 +31,7 @@ typedef enum weir_read_mode {
 /** How to create a texture. Set exactly one of `array`, `mipmap` and `buffer`; it is retained. */
 typedef struct weir_texture_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    /** Coordinates run from 0 to 1, not in texels. Always so for a mipmap. */
+    /** Coordinates run from 0 to 1, not in texels. Always so for a mipmap or a cubemap. */
     uint32_t is_normalized_coords;
     const char *label;   /**< Names the handle in errors. Copied. */
     weir_array *array;   /**< Sample an array, or one level of a mipmap. */

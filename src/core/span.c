@@ -7,6 +7,9 @@
 
 enum { IS_VALUE = 1, IS_BUFFER = 2, IS_OVERRUN = 4, ALL_FLAGS = 7 };
 
+/* Two more bits of the flags hold a weir_pixels. Both are set for a value that is not one. */
+enum { PIXELS_SHIFT = 3, BAD_PIXELS = 3, PIXELS_MASK = BAD_PIXELS << PIXELS_SHIFT };
+
 weir_span weir_span_host(const void *data, size_t size) {
     return (weir_span){.host = (void *)data, .size = size};
 }
@@ -31,6 +34,21 @@ weir_span weir_span_pitched(weir_span span, size_t pitch_bytes, size_t slice_pit
     span.pitch_bytes = pitch_bytes;
     span.slice_pitch_bytes = slice_pitch_bytes;
     return span;
+}
+
+weir_span weir_span_pixels(weir_span span, weir_pixels pixels) {
+    span.flags &= ~(uint32_t)PIXELS_MASK;
+    span.flags |= WEIR__MIN((uint32_t)pixels, (uint32_t)BAD_PIXELS) << PIXELS_SHIFT;
+    return span;
+}
+
+weir_status weir__span_take_pixels(weir_span *span, weir_pixels *pixels) {
+    const uint32_t bits = (span->flags & PIXELS_MASK) >> PIXELS_SHIFT;
+    if (bits == BAD_PIXELS)
+        return weir__invalid("the span's pixels are not a weir_pixels");
+    *pixels = (weir_pixels)bits;
+    span->flags &= ~(uint32_t)PIXELS_MASK;
+    return WEIR_OK;
 }
 
 weir_span weir_span_owned(weir_span span, weir_destroy_fn owner, void *data) {
@@ -84,6 +102,9 @@ static weir_status check_layout(const weir_span *span, const char *name, weir_ex
 }
 
 static weir_status check_span(weir_context *context, const weir_span *span, const char *name) {
+    if (span->flags & PIXELS_MASK)
+        return weir__invalid("%s has packed pixels, which only a copy with an array converts",
+                             name);
     WEIR__TRY(weir__check_reserved((span->flags & ~(uint32_t)ALL_FLAGS) | span->reserved[0] |
                                    span->reserved[1] | span->reserved[2]));
     bool is_buffer = span->buffer || span->flags & IS_BUFFER;

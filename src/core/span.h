@@ -15,6 +15,9 @@ typedef struct weir__side {
     weir__parcel *owner; /* Its snapshot and owner callback. May be NULL. */
 } weir__side;
 
+/* Takes the mark of weir_span_pixels() off a span, which cannot be opened with it. */
+weir_status weir__span_take_pixels(weir_span *span, weir_pixels *pixels);
+
 /* Refuses an extent that overflows, and makes its zero rows and slices one. */
 weir_status weir__check_extent(weir_extent *extent);
 

@@ -154,7 +154,7 @@ weir_status weir__enqueue_side(weir_stream *stream, const weir__transfer *transf
         op.num_entries = 2 * weir__chunks_plan(transfer->extent, op.staging_bytes).count;
     } else {
         weir__place place = weir__place_of(side);
-        op.num_entries = weir__count_boxes(&place, transfer->extent);
+        op.num_entries = transfer->is_kernel ? 1 : weir__count_boxes(&place, transfer->extent);
     }
     op.num_entries += transfer->num_extra_entries;
     return weir__enqueue(stream, &op);

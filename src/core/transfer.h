@@ -48,6 +48,7 @@ typedef struct weir__transfer {
     const void *target;         /* Copied, as an operation's parameters are. */
     size_t target_size;         /* At most WEIR__TARGET_BYTES. */
     uint32_t num_extra_entries; /* Driver calls of `move`, beyond one for each piece. */
+    bool is_kernel;             /* `move` takes any pitch in one launch. */
 } weir__transfer;
 
 /* Checks the span against the extent, as "src" or "dst", and enqueues the copy. */

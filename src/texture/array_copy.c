@@ -1,46 +1,15 @@
 /* Copies between a region of an array and a span. */
-#include "core/transfer.h"
-#include "texture/array.h"
+#include "texture/box.h"
 
-/* A checked region, in the driver's units. */
-typedef struct box {
-    weir__place origin;
-    weir_extent extent;
-} box;
+typedef struct target {
+    weir__box box;
+    weir_pixels pixels;
+    uint32_t unit_bytes; /* Of a kernel's accesses to the array. */
+} target;
+_Static_assert(sizeof(target) <= WEIR__TARGET_BYTES, "a transfer must hold a target");
 
-static weir_status read_region(const weir_array *array, const weir_region *region, box *out) {
-    const weir_region given = region ? *region : (weir_region){0};
-    const weir__layout *layout = &array->storage->layout;
-    const uint32_t first[3] = {given.x, given.y, given.z};
-    uint32_t size[3] = {given.width, given.height, given.depth};
-
-    for (int axis = 0; axis < 3; axis++) {
-        const char *name = weir__extent_names[axis];
-        const uint32_t extent = weir__level_extent(layout, array->level, axis);
-        if (first[axis] >= extent)
-            return weir__invalid("region.%c is %u, but the array's %s is %u", "xyz"[axis],
-                                 first[axis], name, extent);
-        const uint32_t room = extent - first[axis];
-        if (size[axis] > room)
-            return weir__invalid("region.%s is %u, but only %u of the array's %u are left from "
-                                 "%c = %u",
-                                 name, size[axis], room, extent, "xyz"[axis], first[axis]);
-        if (!size[axis])
-            size[axis] = room;
-    }
-    const uint64_t element_bytes = layout->element.bytes;
-    *out = (box){
-        .origin = {.array = weir__array_native(array),
-                   .x_bytes = first[0] * element_bytes,
-                   .y = first[1],
-                   .z = first[2]},
-        .extent = {size[0] * element_bytes, size[1], size[2]},
-    };
-    return WEIR_OK;
-}
-
-static weir_status move(const void *target, const weir__piece *piece, weir__site *site) {
-    weir__place texels = *(const weir__place *)target;
+static weir_status move_by_driver(const void *data, const weir__piece *piece, weir__site *site) {
+    weir__place texels = weir__box_place(&((const target *)data)->box);
     texels.x_bytes += piece->x_bytes;
     texels.y += piece->y;
     texels.z += piece->z;
@@ -48,25 +17,94 @@ static weir_status move(const void *target, const weir__piece *piece, weir__site
                             : weir__copy_places(site, &piece->linear, &texels, piece->extent);
 }
 
+static weir__copy_params params_of(const target *texels, const weir__piece *piece) {
+    const weir__copy_corner corner = weir__box_corner(&texels->box, texels->unit_bytes);
+    return (weir__copy_params){
+        .dst = corner,
+        .src = corner,
+        .address = piece->linear.address,
+        .pitch_bytes = piece->linear.pitch_bytes,
+        .slice_pitch_bytes = piece->linear.slice_pitch_bytes,
+        .unit_bytes = texels->unit_bytes,
+    };
+}
+
+/* Device memory is never staged, so the piece is the whole box. */
+static weir_status move_by_kernel(const void *data, const weir__piece *piece, weir__site *site) {
+    const target *texels = data;
+    weir__copy_params params = params_of(texels, piece);
+    return weir__box_launch(site, piece->is_upload ? "array_from_linear" : "array_to_linear",
+                            &texels->box, &params);
+}
+
+static weir_status move_pixels(const void *data, const weir__piece *piece, weir__site *site) {
+    target part = *(const target *)data;
+    part.box.first[0] += (uint32_t)(piece->x_bytes / WEIR__PIXEL_BYTES);
+    part.box.first[1] += (uint32_t)piece->y;
+    part.box.first[2] += (uint32_t)piece->z;
+    const bool is_signed = weir__box_layout(&part.box)->element.format->number == WEIR__SIGNED;
+
+    weir__copy_params params = params_of(&part, piece);
+    params.num_units = (uint32_t)(piece->extent.row_bytes / WEIR__PIXEL_BYTES);
+    params.is_bgr = part.pixels == WEIR_PIXELS_BGR8;
+    params.value[0] = (uint32_t)(is_signed ? INT8_MAX : UINT8_MAX) << 24;
+    const uint64_t num_runs =
+        weir__div_up(params.num_units, WEIR__PIXEL_RUN) * piece->extent.num_rows;
+    return weir__launch_builtin(
+        site, piece->is_upload ? "array_from_pixels" : "array_to_pixels",
+        (weir_dim3){(uint32_t)num_runs, 1, (uint32_t)piece->extent.num_slices},
+        (weir_dim3){WEIR__COPY_THREADS, 1, 1}, (void *[]){&params});
+}
+
+static weir_status plan_pixels(target *texels, weir__transfer *transfer) {
+    const weir__element *element = &weir__box_layout(&texels->box)->element;
+    if (element->format->channel_bytes != 1 || element->num_channels != 4)
+        return weir__invalid(
+            "%s has packed pixels, which need 4 channels of 8 bits, but the array has %u of %s",
+            transfer->is_upload ? "src" : "dst", element->num_channels, element->format->name);
+    texels->unit_bytes = element->bytes;
+    transfer->extent.row_bytes = (uint64_t)texels->box.size[0] * WEIR__PIXEL_BYTES;
+    transfer->move = move_pixels;
+    transfer->is_kernel = true;
+    return weir__box_make_surface(&texels->box, "a copy of packed pixels");
+}
+
+/* Host memory stays with the copy engine, which fills the bus and leaves the SMs free. */
+static weir_status plan_device(const weir__side *side, target *texels, weir__transfer *transfer) {
+    texels->unit_bytes = weir__box_unit(&texels->box, side->address | side->rows.pitch_bytes |
+                                                          side->rows.slice_pitch_bytes);
+    if (!weir__box_suits_kernel(&texels->box, texels->unit_bytes))
+        return WEIR_OK;
+    transfer->move = move_by_kernel;
+    transfer->is_kernel = true;
+    return weir__box_make_surface(&texels->box, "the copy");
+}
+
 static weir_status copy(weir_stream *stream, weir_array *array, weir_span span,
                         const weir_region *region, bool is_upload) {
-    WEIR__TRY(weir__check_handle(weir__context_of(stream), array, WEIR__ARRAY, "array"));
-    if (*array->handle.label)
-        weir__name_label(array->handle.label);
-    box checked;
-    WEIR__TRY(read_region(array, region, &checked));
-
-    _Static_assert(sizeof checked.origin <= WEIR__TARGET_BYTES, "a transfer must hold a place");
-    const weir__transfer transfer = {
-        .span = span,
+    WEIR__TRY(weir__check_array(stream, array, "array"));
+    target texels = {0};
+    WEIR__TRY(weir__read_box(array, region, "region", &texels.box));
+    WEIR__TRY(weir__span_take_pixels(&span, &texels.pixels));
+    weir__transfer transfer = {
         .is_upload = is_upload,
-        .extent = checked.extent,
+        .extent = weir__box_extent(&texels.box),
         .handle = array,
-        .move = move,
-        .target = &checked.origin,
-        .target_size = sizeof checked.origin,
+        .move = move_by_driver,
+        .target = &texels,
+        .target_size = sizeof texels,
     };
-    return weir__enqueue_transfer(stream, &transfer);
+    if (texels.pixels)
+        WEIR__TRY(plan_pixels(&texels, &transfer));
+
+    weir__side side;
+    WEIR__TRY(weir__side_open(weir__context_of(stream), span, transfer.extent, !is_upload, &side));
+    weir_status status = WEIR_OK;
+    if (side.memory == WEIR__DEVICE && !texels.pixels)
+        status = plan_device(&side, &texels, &transfer);
+    if (status == WEIR_OK)
+        status = weir__enqueue_side(stream, &transfer, &side, NULL);
+    return weir__parcel_settle(side.owner, status);
 }
 
 weir_status weir_array_copy_from(weir_stream *stream, weir_array *array, weir_span src,

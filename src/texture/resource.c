@@ -18,29 +18,42 @@ static weir_status check_no_buffer_fields(const weir_texture_options *options) {
     CHECK_UNSET(options, pitch_bytes, reason);
     CHECK_UNSET(options, width, reason);
     CHECK_UNSET(options, height, reason);
-    CHECK_UNSET(options, format, reason);
-    CHECK_UNSET(options, num_channels, reason);
     return WEIR_OK;
 }
 
-static weir_status read_array(weir_context *context, weir_array *array, weir__resource *resource) {
+static weir_status read_array(weir_context *context, const weir_texture_options *options,
+                              weir__resource *resource) {
+    weir_array *array = options->array;
     WEIR__TRY(weir__check_handle(context, array, WEIR__ARRAY, "array"));
+    weir__layout level = array->storage->layout;
+    level.num_levels = 1;
+    for (int axis = 0; axis < 3; axis++)
+        if (level.extent[axis])
+            level.extent[axis] = weir__level_extent(&level, array->level, axis);
+    WEIR__TRY(weir__read_view(options, &level, resource));
+    resource->info.mipmap = array->mipmap;
+    resource->info.first_level = array->level;
     resource->backing = array;
-    resource->element = array->storage->layout.element;
     resource->native.resType = CU_RESOURCE_TYPE_ARRAY;
     resource->native.res.array.hArray = weir__array_native(array);
     return WEIR_OK;
 }
 
-static weir_status read_mipmap(weir_context *context, weir_mipmap *mipmap,
+static weir_status read_mipmap(weir_context *context, const weir_texture_options *options,
                                weir__resource *resource) {
+    weir_mipmap *mipmap = options->mipmap;
     WEIR__TRY(weir__check_handle(context, mipmap, WEIR__MIPMAP, "mipmap"));
+    WEIR__TRY(weir__read_view(options, &mipmap->storage->layout, resource));
+    resource->info.mipmap = mipmap;
     resource->backing = mipmap;
-    resource->element = mipmap->storage->layout.element;
-    resource->num_levels = mipmap->storage->layout.num_levels;
     resource->native.resType = CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
     resource->native.res.mipmap.hMipmappedArray = mipmap->storage->mipmap;
     return WEIR_OK;
+}
+
+static void describe_buffer(uint64_t width, uint32_t height, weir__resource *resource) {
+    const weir__layout layout = {.element = resource->element, .extent = {(uint32_t)width, height}};
+    resource->info = weir__layout_info(&layout, 0, 1);
 }
 
 /* The part of a buffer from `offset_bytes` on. */
@@ -81,9 +94,10 @@ static weir_status read_linear(const weir_texture_options *options, range rest,
                              "(try %" PRIu64 ")",
                              size, element->bytes,
                              WEIR__MAX(size - size % element->bytes, element->bytes));
+    describe_buffer(size / element->bytes, 0, resource);
     resource->native.resType = CU_RESOURCE_TYPE_LINEAR;
     resource->native.res.linear.devPtr = rest.address;
-    resource->native.res.linear.format = element->format->native;
+    resource->native.res.linear.format = element->native;
     resource->native.res.linear.numChannels = element->num_channels;
     resource->native.res.linear.sizeInBytes = size;
     return WEIR_OK;
@@ -130,9 +144,11 @@ static weir_status read_pitched(weir_context *context, const weir_texture_option
         return weir__invalid("height is %u, which takes %" PRIu64 " bytes at this pitch, but the "
                              "buffer has %" PRIu64 " from offset_bytes on",
                              options->height, needed, rest.size);
+    describe_buffer(options->width, options->height, resource);
+    resource->num_axes = 2;
     resource->native.resType = CU_RESOURCE_TYPE_PITCH2D;
     resource->native.res.pitch2D.devPtr = rest.address;
-    resource->native.res.pitch2D.format = element->format->native;
+    resource->native.res.pitch2D.format = element->native;
     resource->native.res.pitch2D.numChannels = element->num_channels;
     resource->native.res.pitch2D.width = options->width;
     resource->native.res.pitch2D.height = options->height;
@@ -144,6 +160,17 @@ static weir_status read_buffer(weir_context *context, const weir_texture_options
                                weir__resource *resource) {
     WEIR__TRY(weir__check_handle(context, options->buffer, WEIR__BUFFER, "buffer"));
     WEIR__TRY(weir__read_element(options->format, options->num_channels, &resource->element));
+    if (!(resource->element.format->usage & WEIR_USAGE_BUFFER))
+        return weir__invalid("format is %s, which only an array can hold%s",
+                             resource->element.format->name,
+                             resource->element.format->channel_bytes
+                                 ? " (try its integer format, with read_mode normalized)"
+                                 : "");
+    const char *reason = "a buffer has no levels or layers";
+    CHECK_UNSET(options, first_level, reason);
+    CHECK_UNSET(options, num_levels, reason);
+    CHECK_UNSET(options, first_layer, reason);
+    CHECK_UNSET(options, num_layers, reason);
     range rest;
     WEIR__TRY(read_range(context, options, &rest));
     resource->backing = options->buffer;
@@ -158,12 +185,11 @@ weir_status weir__read_resource(weir_context *context, const weir_texture_option
         return weir__invalid("exactly one of array, mipmap and buffer must be set, but %d are",
                              num_set);
     memset(resource, 0, sizeof *resource);
-    resource->num_levels = 1;
     if (options->buffer)
         return read_buffer(context, options, resource);
     WEIR__TRY(check_no_buffer_fields(options));
-    return options->array ? read_array(context, options->array, resource)
-                          : read_mipmap(context, options->mipmap, resource);
+    return options->array ? read_array(context, options, resource)
+                          : read_mipmap(context, options, resource);
 }
 
 weir_status weir__check_resource_length(weir_context *context, const weir__resource *resource) {
@@ -172,7 +198,7 @@ weir_status weir__check_resource_length(weir_context *context, const weir__resou
     const weir__element *element = &resource->element;
     const size_t size = resource->native.res.linear.sizeInBytes;
     size_t most = 0;
-    WEIR__TRY(WEIR__CU(context, DeviceGetTexture1DLinearMaxWidth, &most, element->format->native,
+    WEIR__TRY(WEIR__CU(context, DeviceGetTexture1DLinearMaxWidth, &most, element->native,
                        element->num_channels, context->device));
     if (size / element->bytes > most)
         return weir__invalid("size is %zu, but this device allows at most %zu texels in a linear "

@@ -11,4 +11,8 @@
 weir_status weir__read_sampler(const weir_texture_options *options, const weir__resource *resource,
                                CUDA_TEXTURE_DESC *sampler);
 
+/* The part of that for `border_color`. The sampler has its flags already. */
+weir_status weir__read_border(const weir_texture_options *options, const weir__resource *resource,
+                              CUDA_TEXTURE_DESC *sampler);
+
 #endif

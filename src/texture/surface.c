@@ -56,3 +56,15 @@ weir_status weir_surface_create(weir_context *context, const weir_surface_option
 uint64_t weir_surface_get_id(const weir_surface *surface) {
     return weir__is(surface, WEIR__SURFACE) ? surface->handle.device_id : 0;
 }
+
+weir_status weir_surface_get_options(const weir_surface *surface, weir_surface_options *options) {
+    WEIR__BEGIN(surface, WEIR__SURFACE);
+    const weir_surface_options result = {.label = surface->handle.label, .array = surface->array};
+    return WEIR__WRITE_RESULT(options, &result);
+}
+
+weir_status weir_surface_get_info(const weir_surface *surface, weir_texel_info *info) {
+    WEIR__BEGIN(surface, WEIR__SURFACE);
+    const weir_texel_info result = weir__array_info(surface->array);
+    return WEIR__WRITE_RESULT(info, &result);
+}

@@ -6,6 +6,8 @@
 struct weir_texture {
     weir__handle handle;
     void *backing; /* Retained: an array, a mipmap or a buffer. */
+    weir_texture_options options;
+    weir_texel_info info;
 };
 
 static void finalize(void *handle) {
@@ -29,7 +31,8 @@ static weir_status create_native(weir_texture *texture, const weir__resource *re
     CUtexObject id = 0;
     weir_status status = weir__check_resource_length(context, resource);
     if (status == WEIR_OK)
-        status = WEIR__CU(context, TexObjectCreate, &id, &resource->native, sampler, NULL);
+        status = WEIR__CU(context, TexObjectCreate, &id, &resource->native, sampler,
+                          resource->has_view ? &resource->view : NULL);
     if (status == WEIR_OK)
         texture->handle.device_id = id;
     weir__leave(&scope);
@@ -51,9 +54,22 @@ weir_status weir_texture_create(weir_context *context, const weir_texture_option
     if (!texture)
         return WEIR_ERR_OUT_OF_MEMORY;
     texture->backing = weir_retain(resource.backing);
+    texture->options = read;
+    texture->options.label = texture->handle.label;
+    texture->info = resource.info;
     return weir__hand_over(create_native(texture, &resource, &sampler), texture, out);
 }
 
 uint64_t weir_texture_get_id(const weir_texture *texture) {
     return weir__is(texture, WEIR__TEXTURE) ? texture->handle.device_id : 0;
+}
+
+weir_status weir_texture_get_options(const weir_texture *texture, weir_texture_options *options) {
+    WEIR__BEGIN(texture, WEIR__TEXTURE);
+    return WEIR__WRITE_RESULT(options, &texture->options);
+}
+
+weir_status weir_texture_get_info(const weir_texture *texture, weir_texel_info *info) {
+    WEIR__BEGIN(texture, WEIR__TEXTURE);
+    return WEIR__WRITE_RESULT(info, &texture->info);
 }

@@ -180,7 +180,9 @@ TEST(handles_of_another_context_are_refused) {
 
 TEST(formats_convert_to_and_from_their_names) {
     ASSERT_NAMES(weir_format, "uint8", "uint16", "uint32", "int8", "int16", "int32", "float16",
-                 "float32");
+                 "float32", "unorm8", "unorm16", "snorm8", "snorm16", "unorm_10_10_10_2", "bc1",
+                 "bc1_srgb", "bc2", "bc2_srgb", "bc3", "bc3_srgb", "bc4", "bc4_snorm", "bc5",
+                 "bc5_snorm", "bc6h", "bc6h_signed", "bc7", "bc7_srgb");
 }
 
 TEST(modes_convert_to_and_from_their_names) {

@@ -13,6 +13,8 @@ WEIR_KERNEL(sample, (weir_tex, texture), (uint32_t, how), (const probe *, probes
     case FETCH_2D: *result = weir_tex2d(texture, p.x, p.y); break;
     case FETCH_3D: *result = weir_tex3d(texture, p.x, p.y, p.z); break;
     case FETCH_2D_LOD: *result = weir_tex2d_lod(texture, p.x, p.y, p.z); break;
+    case FETCH_LAYER: *result = weir_tex2d_layer(texture, p.x, p.y, (int32_t)p.z); break;
+    case FETCH_CUBE_LAYER: *result = weir_tex_cube_layer(texture, p.x, 0, 0, (int32_t)p.z); break;
     case FETCH_2D_BITS: *bits = weir_tex2d_u(texture, p.x, p.y); break;
     default: *bits = weir_tex_fetch_u(texture, (int32_t)p.x); break;
     }

@@ -6,7 +6,9 @@ typedef enum fetch_kind {
     FETCH_1D,
     FETCH_2D,
     FETCH_3D,
-    FETCH_2D_LOD, /* `z` is the level. */
+    FETCH_2D_LOD,     /* `z` is the level. */
+    FETCH_LAYER,      /* `z` is the layer. */
+    FETCH_CUBE_LAYER, /* Looks along the x axis. `z` is the cube. */
     FETCH_2D_BITS,
     FETCH_INDEX_BITS,
 } fetch_kind;

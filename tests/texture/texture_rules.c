@@ -30,8 +30,6 @@ TEST(the_fields_of_a_buffer_are_refused_on_an_array) {
     REFUSED("pitch_bytes is 32", .array = array, .pitch_bytes = 32);
     REFUSED("width is 2", .array = array, .width = 2);
     REFUSED("height is 2", .array = array, .height = 2);
-    REFUSED("format is", .array = array, .format = WEIR_FORMAT_F32);
-    REFUSED("num_channels is 4", .array = array, .num_channels = 4);
 }
 
 TEST(values_outside_their_enums_are_refused) {
