@@ -21,8 +21,21 @@ typedef struct cpu_image cpu_image;
  */
 typedef void (*cpu_decode_fn)(const cpu_image *image, const size_t at[3], cpu_texel *out);
 
+/* What a decoder's floats really hold, which decides how they are filtered. */
+typedef enum cpu_precision {
+    CPU_UNORM8,
+    CPU_UNORM10,
+    CPU_UNORM16,
+    CPU_SNORM8,
+    CPU_SNORM16,
+    CPU_HALF,
+    CPU_FLOAT,
+    CPU_INTEGER
+} cpu_precision;
+
 typedef struct cpu_format {
     CUarray_format id;
+    cpu_precision precision;
     unsigned bytes;         /* Of a channel if the caller chooses their number, else of a block. */
     cpu_decode_fn as_float; /* NULL if it can only be read as integers, */
     cpu_decode_fn as_integer; /* or only as floats. */

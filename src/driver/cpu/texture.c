@@ -21,7 +21,7 @@ static const cpu_type surface_type = {.destroy = free, .is_unsafe = true};
 static CUresult add_level(cpu_sampler *sampler, CUarray array, CUcontext context) {
     if (!weir__cpu_find_array(array) || array->object.context != context)
         return CUDA_ERROR_INVALID_HANDLE;
-    sampler->num_axes = array->num_axes;
+    sampler->shape = array->shape;
     sampler->levels[sampler->num_levels++] = array->image;
     return CUDA_SUCCESS;
 }
@@ -35,7 +35,7 @@ static CUresult view_mipmap(cpu_sampler *sampler, CUmipmappedArray mipmap, CUcon
 }
 
 /* Puts the sampler's one level, which has been laid out, at `address`. */
-static CUresult view_memory(cpu_sampler *sampler, CUdeviceptr address, unsigned num_axes) {
+static CUresult view_memory(cpu_sampler *sampler, CUdeviceptr address, weir_cpu_shape shape) {
     cpu_image *image = &sampler->levels[0];
     const size_t size =
         (image->size[1] - 1) * image->row_bytes + image->size[0] * image->texel_bytes;
@@ -43,7 +43,8 @@ static CUresult view_memory(cpu_sampler *sampler, CUdeviceptr address, unsigned 
     image->bytes = weir__cpu_pointer(address);
     CPU_TRY(weir__cpu_place_of(image->bytes, size, &place));
     CPU_REQUIRE(place != CPU_PAGEABLE && address % CPU_TEXTURE_ALIGNMENT == 0);
-    sampler->num_axes = num_axes;
+    CPU_REQUIRE(!image->format->is_compressed);
+    sampler->shape = shape;
     sampler->num_levels = 1;
     return CUDA_SUCCESS;
 }
@@ -54,7 +55,7 @@ static CUresult view_linear(cpu_sampler *sampler, const CUDA_RESOURCE_DESC *reso
     CPU_TRY(weir__cpu_image_init(image, linear->format, linear->numChannels, (size_t[3]){1}));
     image->size[0] = linear->sizeInBytes / image->texel_bytes;
     CPU_REQUIRE(image->size[0] > 0 && image->size[0] <= CPU_LIMIT(MAXIMUM_TEXTURE1D_LINEAR_WIDTH));
-    return view_memory(sampler, linear->devPtr, 1);
+    return view_memory(sampler, linear->devPtr, WEIR_CPU_1D);
 }
 
 static CUresult view_pitched(cpu_sampler *sampler, const CUDA_RESOURCE_DESC *resource) {
@@ -68,7 +69,7 @@ static CUresult view_pitched(cpu_sampler *sampler, const CUDA_RESOURCE_DESC *res
     CPU_REQUIRE(pitch >= image->row_bytes && pitch % CPU_PITCH_ALIGNMENT == 0);
     CPU_REQUIRE(pitch <= CPU_LIMIT(MAXIMUM_TEXTURE2D_LINEAR_PITCH));
     image->row_bytes = pitch;
-    return view_memory(sampler, pitched->devPtr, 2);
+    return view_memory(sampler, pitched->devPtr, WEIR_CPU_2D);
 }
 
 static CUresult view_resource(cpu_sampler *sampler, const CUDA_RESOURCE_DESC *resource,
@@ -102,11 +103,13 @@ CUresult weir__cpu_TexObjectCreate(CUtexObject *out, const CUDA_RESOURCE_DESC *r
     CUcontext context;
     CPU_TRY(weir__cpu_current_for_create(&context));
     CPU_REQUIRE(out && resource && options && resource->flags == 0);
-    if (view)
-        return CUDA_ERROR_NOT_SUPPORTED;
+    CPU_REQUIRE(!view || resource->resType == CU_RESOURCE_TYPE_ARRAY ||
+                resource->resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY);
     CUDA_TEXTURE_DESC effective = *options;
     cpu_sampler sampler = {0};
     CPU_TRY(view_resource(&sampler, resource, &effective, context));
+    if (view)
+        CPU_TRY(weir__cpu_sampler_view(&sampler, view));
     CPU_TRY(weir__cpu_sampler_init(&sampler, &effective));
     texture *made = weir__cpu_create(&texture_type, sizeof *made, context);
     if (!made)
