@@ -26,11 +26,8 @@ static const char *const status_names[] = {
     NAME(WEIR_ERR_DRIVER),
 };
 
-static _Thread_local struct {
-    const char *function;
-    const char *label;
-    char text[WEIR__ERROR_BYTES];
-} self;
+_Thread_local weir__call_name weir__this_call;
+static _Thread_local char detail[WEIR__ERROR_BYTES];
 
 /* Set before any of weir's threads exists. */
 static weir_log_fn log_hook;
@@ -46,7 +43,7 @@ const char *weir_status_name(weir_status status) {
 }
 
 const char *weir_last_error(void) {
-    return self.text;
+    return detail;
 }
 
 void weir_set_log(weir_log_fn log, void *data) {
@@ -54,36 +51,24 @@ void weir_set_log(weir_log_fn log, void *data) {
     log_data = data;
 }
 
-void weir__name_call(const char *function, const char *label) {
-    self.function = function;
-    self.label = label;
-}
-
-weir__call_name weir__get_call_name(void) {
-    return (weir__call_name){self.function, self.label};
-}
-
-void weir__name_label(const char *label) {
-    self.label = label;
-}
-
 void weir__report(weir_status status, const char *format, ...) {
-    /* Not straight into self.text, which may be one of the arguments. */
+    /* Not straight into detail, which may be one of the arguments. */
     char message[WEIR__ERROR_BYTES - 128];
     va_list args;
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
 
-    const char *function = self.function ? self.function : "weir";
-    if (self.label && self.label[0])
-        snprintf(self.text, sizeof self.text, "%.48s \"%.64s\": %s", function, self.label, message);
+    const weir__call_name call = weir__this_call;
+    const char *function = call.function ? call.function : "weir";
+    if (call.label && call.label[0])
+        snprintf(detail, sizeof detail, "%.48s \"%.64s\": %s", function, call.label, message);
     else
-        snprintf(self.text, sizeof self.text, "%.48s: %s", function, message);
+        snprintf(detail, sizeof detail, "%.48s: %s", function, message);
     if (log_hook)
-        log_hook(status, self.text, log_data);
+        log_hook(status, detail, log_data);
 }
 
 void weir__restore_error(const char *text) {
-    snprintf(self.text, sizeof self.text, "%s", text);
+    snprintf(detail, sizeof detail, "%s", text);
 }

@@ -14,22 +14,25 @@ enum { WEIR__ERROR_BYTES = 512 };
             return tried_;                                                                         \
     } while (0)
 
-/* Names the public call that this thread is in. Failures start with it. `label` may be NULL. */
-void weir__name_call(const char *function, const char *label);
-
-/* To name the call again after the program's code has run inside it. */
+/* The public call that this thread is in. Failures start with it. `label` may be NULL. */
 typedef struct weir__call_name {
     const char *function;
     const char *label;
 } weir__call_name;
-weir__call_name weir__get_call_name(void);
+extern _Thread_local weir__call_name weir__this_call;
+
+static inline void weir__name_call(const char *function, const char *label) {
+    weir__this_call = (weir__call_name){function, label};
+}
 
 /* Replaces the label alone, once a create has read its options. */
-void weir__name_label(const char *label);
+static inline void weir__name_label(const char *label) {
+    weir__this_call.label = label;
+}
 
 /* Sets the detail to `function "label": message` and logs it. */
 void weir__report(weir_status status, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((cold, format(printf, 2, 3)));
 
 /* weir__report() as an expression with the value `status`, which analyzers can then follow. */
 #define weir__fail(status, ...) (weir__report(status, __VA_ARGS__), (weir_status)(status))

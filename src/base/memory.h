@@ -10,6 +10,10 @@
 #define WEIR__KIB ((size_t)1 << 10)
 #define WEIR__MIB ((size_t)1 << 20)
 
+/* On the path of a launch. The driver's own code empties the caches, so this is kept together. */
+#define WEIR__HOT __attribute__((hot))
+#define WEIR__APART __attribute__((noinline)) /* Called from there, but rarely. */
+
 /* The struct of `type` whose `member` is at `pointer`. */
 #define WEIR__OUTER(pointer, type, member)                                                         \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

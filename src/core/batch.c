@@ -94,15 +94,6 @@ weir_status weir__queue_open_batch(weir__queue *queue) {
     return WEIR_OK;
 }
 
-weir_status weir__batch_use(weir__batch *batch, void *handle) {
-    const void **recent = &batch->recent[(uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15) >> 60];
-    if (!handle || *recent == handle)
-        return WEIR_OK;
-    WEIR__TRY(weir__hoard_add(&batch->uses, handle));
-    *recent = handle;
-    return WEIR_OK;
-}
-
 static weir_status pin_loops(weir__batch *batch, const weir__run *run) {
     weir__device *device = batch->queue->context->shared;
     pin *last = NULL;

@@ -83,7 +83,7 @@ weir_status weir__enter(weir_context *context, weir__scope *scope);
 void weir__leave(weir__scope *scope);
 
 /* weir__enter() in two halves. A kernel launch needs only the first, which calls no driver. */
-weir_status weir__begin_scope(weir_context *context, weir__scope *scope);
+weir_status weir__check_entry(weir_context *context);
 weir_status weir__complete_scope(weir__scope *scope);
 
 /* weir__enter() with no refusals, for cleaning up. */
@@ -113,6 +113,22 @@ static inline weir_status weir__check_result(weir_context *context, CUresult res
                                              const char *entry_point) {
     return result == CUDA_SUCCESS ? WEIR_OK : weir__fail_result(context, result, entry_point);
 }
+
+/*
+ * WEIR__CU for a launch, in a scope that may not be complete. Recent drivers take the context from
+ * the stream. One that does not refuses the call without effect, and gets it again in a full scope.
+ */
+#define WEIR__LAUNCH(status, context, entry_point, ...)                                            \
+    do {                                                                                           \
+        CUresult result_ = (context)->cu->entry_point(__VA_ARGS__);                                \
+        weir__scope scope_;                                                                        \
+        if ((result_ == CUDA_ERROR_INVALID_CONTEXT || result_ == CUDA_ERROR_INVALID_HANDLE) &&     \
+            weir__enter_anyway(context, &scope_) == WEIR_OK) {                                     \
+            result_ = (context)->cu->entry_point(__VA_ARGS__);                                     \
+            weir__leave(&scope_);                                                                  \
+        }                                                                                          \
+        (status) = weir__check_result(context, result_, #entry_point);                             \
+    } while (0)
 
 /* A device attribute, or 0 if the driver has none. Needs no scope and is cheap: it is memoized. */
 uint32_t weir__attribute(weir_context *context, CUdevice_attribute attribute);

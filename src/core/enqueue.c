@@ -2,9 +2,11 @@
 #include <inttypes.h>
 
 #include "core/host_site.h"
+#include "core/process.h"
 #include "core/stream.h"
+#include "executor/confine.h"
 
-static weir_status ask_about_capture(weir__access *access) {
+WEIR__APART static weir_status ask_about_capture(weir__access *access) {
     weir__queue *queue = access->queue;
     WEIR__TRY(weir__complete_scope(&access->scope));
     WEIR__TRY(WEIR__CU(queue->context, StreamIsCapturing, queue->native, &access->capture));
@@ -15,12 +17,15 @@ static weir_status ask_about_capture(weir__access *access) {
                     &access->capture_id, &access->graph, NULL, NULL);
 }
 
-static weir_status open_stream(weir_stream *stream, weir__access *access, bool needs_context) {
+WEIR__HOT static weir_status open_stream(weir_stream *stream, weir__access *access,
+                                         bool needs_context) {
     weir__queue *queue = stream->queue;
     access->stream = stream;
     access->queue = queue;
     access->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    WEIR__TRY(weir__begin_scope(stream->handle.context, &access->scope));
+    access->scope = (weir__scope){queue->context, CU_STREAM_CAPTURE_MODE_RELAXED};
+    if (weir__confinement || weir__is_exiting || queue->context->fault)
+        WEIR__TRY(weir__check_entry(queue->context));
     pthread_mutex_lock(&queue->lock);
     weir_status status = weir__queue_may_be_captured(queue) ? ask_about_capture(access)
                          : needs_context                    ? weir__complete_scope(&access->scope)
@@ -32,9 +37,10 @@ weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
     return open_stream(stream, access, true);
 }
 
-weir_status weir__stream_close(weir__access *access, weir_status status) {
+WEIR__HOT weir_status weir__stream_close(weir__access *access, weir_status status) {
     pthread_mutex_unlock(&access->queue->lock);
-    weir__leave(&access->scope);
+    if (access->scope.is_complete)
+        weir__leave(&access->scope);
     return status;
 }
 
@@ -55,7 +61,7 @@ static bool is_full(const weir__queue *queue, uint32_t entries) {
     return pending && (pending + entries > queue->max_pending || would_fill_driver(queue, entries));
 }
 
-static weir_status check_limit(weir__queue *queue, uint32_t entries) {
+WEIR__APART static weir_status check_limit(weir__queue *queue, uint32_t entries) {
     if (is_full(queue, entries))
         weir__lane_poll(queue->lane, weir__now());
     bool is_refused = is_full(queue, entries);
@@ -68,7 +74,7 @@ static weir_status check_limit(weir__queue *queue, uint32_t entries) {
                       weir__queue_count_pending(queue), entries, (unsigned)queue->max_pending);
 }
 
-weir_status weir__check_room(weir__queue *queue, uint32_t entries) {
+WEIR__HOT weir_status weir__check_room(weir__queue *queue, uint32_t entries) {
     if (queue->max_pending && (entries || would_fill_driver(queue, 0)))
         return check_limit(queue, entries);
     if (would_fill_driver(queue, entries) && weir__queue_needs_this_thread(queue, UINT64_MAX))
@@ -79,7 +85,8 @@ weir_status weir__check_room(weir__queue *queue, uint32_t entries) {
 }
 
 /* A stream's copies run one after another, so they share one ring. */
-static weir_status lend_ring(weir__queue *queue, const weir__op *op, weir__host_site *host) {
+WEIR__APART static weir_status lend_ring(weir__queue *queue, const weir__op *op,
+                                         weir__host_site *host) {
     if (!queue->ring || queue->ring->size < op->staging_bytes) {
         /* A smaller ring means more chunks, which must still fit the driver's queue. */
         size_t least = op->staging_bytes / WEIR__MAX(WEIR_MAX_PENDING / 2 / op->num_entries, 1);
@@ -98,13 +105,15 @@ static weir_status lend_ring(weir__queue *queue, const weir__op *op, weir__host_
     return weir__batch_use(host->batch, queue->ring);
 }
 
-static weir_status run(weir__access *access, const weir__op *op) {
+WEIR__HOT static weir_status run(weir__access *access, const weir__op *op) {
     weir__queue *queue = access->queue;
     if (queue->max_pending)
         WEIR__TRY(weir__complete_scope(&access->scope));
     uint32_t entries = WEIR__MAX(op->num_entries, 1);
-    WEIR__TRY(weir__check_room(queue, entries));
-    WEIR__TRY(weir__queue_open_batch(queue));
+    if (queue->max_pending || weir__queue_count_pending(queue) + entries > WEIR__DRIVER_ENTRIES / 2)
+        WEIR__TRY(weir__check_room(queue, entries));
+    if (!queue->open)
+        WEIR__TRY(weir__queue_open_batch(queue));
     weir__batch *batch = queue->open;
     weir__host_site host = {.batch = batch, .hoard = &batch->uses};
     if (op->staging_bytes) {
@@ -160,7 +169,7 @@ weir_status weir__hoard_for_graph(weir_context *context, CUgraph graph, weir__ho
 }
 
 /* The graph is someone else's, so the driver has to carry the operation's references. */
-static weir_status record_foreign(weir__access *access, const weir__op *op) {
+WEIR__APART static weir_status record_foreign(weir__access *access, const weir__op *op) {
     weir_context *context = access->queue->context;
     weir__host_site host = {0};
     if (op->num_uses || op->has_host_work)
@@ -183,7 +192,7 @@ weir__recorder *weir__find_capture(weir_context *context, cuuint64_t id) {
     return found;
 }
 
-weir_status weir__submit(weir__access *access, const weir__op *op) {
+WEIR__HOT weir_status weir__submit(weir__access *access, const weir__op *op) {
     if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE)
         return run(access, op);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
@@ -207,7 +216,7 @@ weir_status weir__hold_for_capture(weir__access *access, void *handle) {
     return weir__hoard_add(hoard, handle);
 }
 
-weir_status weir__enqueue(weir_stream *stream, const weir__op *op) {
+WEIR__HOT weir_status weir__enqueue(weir_stream *stream, const weir__op *op) {
     weir__access access;
     WEIR__TRY(open_stream(stream, &access, !op->cls->finds_context));
     return weir__stream_close(&access, weir__submit(&access, op));

@@ -117,24 +117,19 @@ static weir_status refuse_type(const void *handle, weir__type type, const char *
                          type_names[((const weir__handle *)handle)->cls->type], type_names[type]);
 }
 
-weir_status weir__begin(const char *function, const void *handle, weir__type type) {
-    if (!weir__is(handle, type)) {
-        weir__name_call(function, NULL);
-        return refuse_type(handle, type, "the first argument");
-    }
-    weir__name_call(function, ((const weir__handle *)handle)->label);
-    return weir__is_forked ? weir__refuse_fork() : WEIR_OK;
+weir_status weir__refuse_call(const char *function, const void *handle, weir__type type) {
+    weir__name_call(function, NULL);
+    return weir__is(handle, type) ? weir__refuse_fork()
+                                  : refuse_type(handle, type, "the first argument");
 }
 
-weir_status weir__check_handle(const weir_context *context, const void *handle, weir__type type,
-                               const char *name) {
+weir_status weir__refuse_handle(const weir_context *context, const void *handle, weir__type type,
+                                const char *name) {
     if (!weir__is(handle, type))
         return refuse_type(handle, type, name);
     const weir__handle *header = handle;
-    if (header->context != context)
-        return weir__invalid("%s \"%s\" belongs to another context (\"%s\", not \"%s\")", name,
-                             header->label, header->context->label, context->label);
-    return WEIR_OK;
+    return weir__invalid("%s \"%s\" belongs to another context (\"%s\", not \"%s\")", name,
+                         header->label, header->context->label, context->label);
 }
 
 weir_status weir__hand_over(weir_status status, void *handle, void *out) {

@@ -69,8 +69,24 @@ static inline bool weir__is(const void *handle, weir__type type) {
 
 const char *weir__type_name(weir__type type);
 
+/* This process was forked from one with a live context. */
+extern bool weir__is_forked;
+
+/* Each reports why a check below has failed. */
+weir_status weir__refuse_call(const char *function, const void *handle, weir__type type);
+weir_status weir__refuse_handle(const weir_context *context, const void *handle, weir__type type,
+                                const char *name);
+
 /* Starts a public call on `handle`: names both for errors, and refuses NULL or another type. */
-weir_status weir__begin(const char *function, const void *handle, weir__type type);
+static inline weir_status weir__begin(const char *function, const void *handle, weir__type type) {
+    if (!weir__is(handle, type) || weir__is_forked)
+        return weir__refuse_call(function, handle, type) == WEIR_ERR_FORKED
+                   ? WEIR_ERR_FORKED
+                   : WEIR_ERR_INVALID_ARGUMENT;
+    weir__name_call(function, ((const weir__handle *)handle)->label);
+    return WEIR_OK;
+}
+
 #define WEIR__BEGIN(handle, type) WEIR__TRY(weir__begin(__func__, handle, type))
 
 /* WEIR__BEGIN for a call with a result: also refuses a NULL `out`, and sets `*out` to zero. */
@@ -84,8 +100,13 @@ weir_status weir__begin(const char *function, const void *handle, weir__type typ
     } while (0)
 
 /* Refuses a further argument, called `name`, that is NULL, of another type or another context's. */
-weir_status weir__check_handle(const weir_context *context, const void *handle, weir__type type,
-                               const char *name);
+static inline weir_status weir__check_handle(const weir_context *context, const void *handle,
+                                             weir__type type, const char *name) {
+    if (weir__is(handle, type) && ((const weir__handle *)handle)->context == context)
+        return WEIR_OK;
+    (void)weir__refuse_handle(context, handle, type, name);
+    return WEIR_ERR_INVALID_ARGUMENT;
+}
 
 /* Ends a create: gives `handle` to the caller, or releases it if `status` is a failure. */
 weir_status weir__hand_over(weir_status status, void *handle, void *out);

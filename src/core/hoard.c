@@ -41,11 +41,11 @@ static void finalize_parcel(void *handle) {
     weir__parcel *parcel = handle;
     if (parcel->destroy) {
         const char *confinement = weir__confinement;
-        weir__call_name name = weir__get_call_name();
+        weir__call_name name = weir__this_call;
         weir__confinement = "a destructor";
         parcel->destroy(parcel->data);
         weir__confinement = confinement;
-        weir__name_call(name.function, name.label);
+        weir__this_call = name;
     }
     weir_release(parcel->companion);
 }

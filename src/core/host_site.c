@@ -131,12 +131,12 @@ static weir_status emit_next_gate(emission *e) {
         weir__words *words = e->lane->words;
         CUstreamBatchMemOpParams ops[3];
         unsigned count = 0;
+        if (gate.is_first)
+            ops[count++] = write_word(&words->opened, 0);
         if (gate.reach)
             ops[count++] = write_word(&words->reached, gate.reach);
         if (gate.wait)
             ops[count++] = await_word(&words->opened, gate.wait);
-        if (gate.is_last)
-            ops[count++] = write_word(&words->opened, 0);
         WEIR__TRY(WEIR__CU(context, StreamBatchMemOp, stream, count, ops, 0));
     }
     e->num_gates++;
@@ -226,6 +226,10 @@ weir_status weir__emit_step(weir__site *site, const weir__step *step, weir__dma_
     if (!script)
         return emit_once(&e, dma, data);
     WEIR__TRY(weir__reserve(&script->steps, &script->capacity, script->count + 1, sizeof *step));
-    script->steps[script->count++] = *step;
+    weir__step *added = &script->steps[script->count++];
+    *added = *step;
+    added->base = script->num_gates;
+    script->num_gates += weir__step_count_gates(step);
+    e.step = added;
     return emit_chunks(&e, dma, data);
 }

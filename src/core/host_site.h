@@ -13,6 +13,7 @@ typedef struct weir__script {
     weir__step *steps;
     size_t count;
     size_t capacity;
+    uint32_t num_gates;
 } weir__script;
 
 /*

@@ -16,7 +16,7 @@ enum { ARG_ALIGNMENT = 8, MAX_GRID_HEIGHT = 65535, MAX_BLOCK_DEPTH = 64 };
 static const weir__type arg_types[NUM_ARG_KINDS] = {
     [ARG_BUFFER] = WEIR__BUFFER, [ARG_TEXTURE] = WEIR__TEXTURE, [ARG_SURFACE] = WEIR__SURFACE};
 
-weir_arg weir_arg_buffer(weir_buffer *buffer) {
+WEIR__HOT weir_arg weir_arg_buffer(weir_buffer *buffer) {
     return (weir_arg){ARG_BUFFER, sizeof(uint64_t), buffer};
 }
 
@@ -24,7 +24,7 @@ weir_arg weir_arg_buffer_at(weir_buffer *buffer, size_t offset_bytes) {
     return (weir_arg){ARG_BUFFER, sizeof(uint64_t), buffer, offset_bytes};
 }
 
-weir_arg weir_arg_texture(weir_texture *texture) {
+WEIR__HOT weir_arg weir_arg_texture(weir_texture *texture) {
     return (weir_arg){ARG_TEXTURE, sizeof(uint64_t), texture};
 }
 
@@ -62,21 +62,10 @@ typedef struct launch_params {
 
 static weir_status launch(weir__site *site, CUfunction function, weir_dim3 grid, weir_dim3 block,
                           uint32_t shared_bytes, void **args) {
-    weir__scope scope = {site->context, CU_STREAM_CAPTURE_MODE_RELAXED};
-    CUresult result;
-    /* Recent drivers take the context from the stream. One that does not refuses, and does nothing.
-     */
-    for (;;) {
-        result = site->context->cu->LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
-                                                 block.z, shared_bytes, site->stream, args, NULL);
-        if (scope.is_complete ||
-            (result != CUDA_ERROR_INVALID_CONTEXT && result != CUDA_ERROR_INVALID_HANDLE))
-            break;
-        WEIR__TRY(weir__complete_scope(&scope));
-    }
-    if (scope.is_complete)
-        weir__leave(&scope);
-    return weir__check_result(site->context, result, "LaunchKernel");
+    weir_status status;
+    WEIR__LAUNCH(status, site->context, LaunchKernel, function, grid.x, grid.y, grid.z, block.x,
+                 block.y, block.z, shared_bytes, site->stream, args, NULL);
+    return status;
 }
 
 weir_status weir__launch_builtin(weir__site *site, const char *name, weir_dim3 grid,
@@ -86,7 +75,7 @@ weir_status weir__launch_builtin(weir__site *site, const char *name, weir_dim3 g
     return launch(site, function, grid, block, 0, params);
 }
 
-static weir_status emit_launch(const weir__op *op, weir__site *site) {
+WEIR__HOT static weir_status emit_launch(const weir__op *op, weir__site *site) {
     const launch_params *p = op->params;
     void *args[WEIR__MAX_ARGS];
     for (uint32_t i = 0; i < p->num_args; i++)
@@ -139,7 +128,8 @@ static weir_status set_shape(const weir_kernel *kernel, const weir_launch_option
     return WEIR_OK;
 }
 
-static weir_status refuse_handle(const weir_kernel *kernel, uint32_t index, const weir_arg *arg) {
+WEIR__APART static weir_status refuse_handle(const weir_kernel *kernel, uint32_t index,
+                                             const weir_arg *arg) {
     char name[96];
     snprintf(name, sizeof name, "kernel \"%.60s\": argument %u", kernel->handle.label, index);
     WEIR__TRY(weir__check_handle(kernel->handle.context, arg->pointer, arg_types[arg->kind], name));
@@ -180,8 +170,9 @@ static weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const wei
     return WEIR_OK;
 }
 
-weir_status weir_launch(weir_stream *stream, weir_kernel *kernel, const weir_launch_options *given,
-                        const weir_arg *args, size_t num_args) {
+WEIR__HOT weir_status weir_launch(weir_stream *stream, weir_kernel *kernel,
+                                  const weir_launch_options *given, const weir_arg *args,
+                                  size_t num_args) {
     static const weir__op_class launch_class = {"kernel", emit_launch, .finds_context = true};
     WEIR__BEGIN(stream, WEIR__STREAM);
     WEIR__TRY(weir__check_handle(weir__context_of(stream), kernel, WEIR__KERNEL, "kernel"));

@@ -26,8 +26,6 @@ static inline void weir__device_vacate(weir__device *device) {
     device->num_occupants--;
 }
 
-/* This process was forked from one with a live context. */
-extern bool weir__is_forked;
 extern atomic_bool weir__is_exiting;
 
 weir_status weir__refuse_fork(void);

@@ -42,8 +42,9 @@ struct weir__batch {
     weir__hoard
         pins; /* On loops. Released last, so a loop keeps turning until all else has gone. */
     const void *recent[WEIR__RECENT_USES]; /* A filter that keeps repeats out of `uses`. */
-    uint64_t begin, end;                   /* In the queue's entries. */
-    bool needs_marker;                     /* False if the host sees the end of its last step. */
+    size_t num_recent;
+    uint64_t begin, end; /* In the queue's entries. */
+    bool needs_marker;   /* False if the host sees the end of its last step. */
     weir__waiter *waiter;
 };
 
@@ -135,7 +136,16 @@ void weir__queue_leave(weir__queue *queue);
 /* batch.c: with the queue locked, inside a scope, and not under capture. */
 
 weir_status weir__queue_open_batch(weir__queue *queue);
-weir_status weir__batch_use(weir__batch *batch, void *handle);
+
+static inline weir_status weir__batch_use(weir__batch *batch, void *handle) {
+    for (size_t i = 0; i < WEIR__RECENT_USES; i++)
+        if (batch->recent[i] == handle)
+            return WEIR_OK;
+    WEIR__TRY(weir__hoard_add(&batch->uses, handle));
+    if (handle)
+        batch->recent[batch->num_recent++ % WEIR__RECENT_USES] = handle;
+    return WEIR_OK;
+}
 
 /* Adds a run to `lane` that reports to the batch. `steps` must last as long as the batch. */
 weir_status weir__batch_add_run(weir__batch *batch, weir__lane *lane, const weir__step *steps,

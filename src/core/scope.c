@@ -22,8 +22,7 @@ weir_status weir__check_caller(void) {
     return WEIR_OK;
 }
 
-weir_status weir__begin_scope(weir_context *context, weir__scope *scope) {
-    *scope = (weir__scope){context, CU_STREAM_CAPTURE_MODE_RELAXED};
+weir_status weir__check_entry(weir_context *context) {
     WEIR__TRY(weir__check_caller());
     return weir__check_alive(context);
 }
@@ -43,14 +42,12 @@ weir_status weir__enter_anyway(weir_context *context, weir__scope *scope) {
 }
 
 weir_status weir__enter(weir_context *context, weir__scope *scope) {
-    WEIR__TRY(weir__begin_scope(context, scope));
-    return weir__complete_scope(scope);
+    WEIR__TRY(weir__check_entry(context));
+    return weir__enter_anyway(context, scope);
 }
 
 void weir__leave(weir__scope *scope) {
     CUcontext popped;
-    if (!scope->is_complete)
-        return;
     scope->context->cu->ThreadExchangeStreamCaptureMode(&scope->mode);
     scope->context->cu->CtxPopCurrent(&popped);
 }

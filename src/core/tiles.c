@@ -61,6 +61,9 @@ static weir_status take_shared(weir_context *context, weir__tiles *tiles) {
 
 weir_status weir__tiles_take(weir_context *context, uint64_t size, uint64_t alignment,
                              weir__tiles *out) {
+    /* The driver calls such a size an invalid value. */
+    if (size > context->info.memory_bytes)
+        return weir__fail(WEIR_ERR_OUT_OF_MEMORY, "the device has less memory than that in all");
     weir__tiles tiles = {.bytes = weir__round_up(size, TILE_BYTES)};
     if (tiles.bytes < BLOCK_BYTES && alignment <= TILE_BYTES) {
         WEIR__TRY(take_shared(context, &tiles));

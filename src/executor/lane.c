@@ -65,10 +65,13 @@ void weir__lane_finish_step(weir__lane *lane, weir_status status) {
         snprintf(failure->label, sizeof failure->label, "%s", step->call.label);
     }
     if (lane->executor->phase != WEIR__PARKED) {
-        lane->seen_reached = 0;
-        atomic_store_explicit(&lane->words->reached, 0, memory_order_relaxed);
-        atomic_store_explicit(&lane->words->opened, weir__step_count_gates(step),
+        bool is_last = run->num_done + 1 == run->num_steps;
+        if (is_last)
+            atomic_store_explicit(&lane->words->reached, 0, memory_order_relaxed);
+        atomic_store_explicit(&lane->words->opened, step->base + weir__step_count_gates(step),
                               memory_order_release);
+        if (is_last)
+            lane->seen_reached = 0;
     }
     end_turn(lane);
     if (++run->num_done == run->num_steps)
@@ -88,12 +91,14 @@ static void drop_runs(weir__lane *lane) {
 
 static void serve_step(weir__lane *lane) {
     uint32_t reached = atomic_load_explicit(&lane->words->reached, memory_order_acquire);
-    lane->seen_reached = reached;
+    /* Its line is in the watcher's cache, so an attending worker puts the write off. */
+    if (!lane->is_attended && lane->seen_reached != reached)
+        lane->seen_reached = reached;
     const weir__step *step = weir__lane_current_step(lane);
-    if (!step || !reached)
+    if (!step || reached <= step->base)
         return;
     if (step->kind != WEIR__STEP_CALL)
-        weir__lane_offer_copy(lane, reached);
+        weir__lane_offer_copy(lane, reached - step->base);
     else if (weir__lane_is_skipping(lane))
         weir__lane_finish_step(lane, WEIR_OK);
     else if (!lane->progress.is_started)
@@ -102,7 +107,8 @@ static void serve_step(weir__lane *lane) {
 
 static void pass_marks(weir__lane *lane, weir__phase phase) {
     uint32_t passed = atomic_load_explicit(&lane->words->passed, memory_order_acquire);
-    lane->seen_passed = passed;
+    if (lane->seen_passed != passed)
+        lane->seen_passed = passed;
     if (phase == WEIR__EXITING)
         return;
     WEIR__EACH (mark, &lane->marks, weir__mark, link) {
@@ -243,16 +249,14 @@ void weir__lane_pass_gate(weir__lane *lane, weir__gate gate) {
     if (lane->executor->phase != WEIR__RUNNING)
         return;
     uint64_t start = weir__now();
+    if (gate.is_first)
+        lane->words->opened = 0;
     if (gate.reach) {
         lane->words->reached = gate.reach;
         weir__lane_poll(lane, start);
     }
-    for (unsigned turn = 0; lane->executor->phase == WEIR__RUNNING; turn++) {
-        if (lane->words->opened >= gate.wait) {
-            if (gate.is_last)
-                lane->words->opened = 0;
-            return;
-        }
+    for (unsigned turn = 0;
+         lane->executor->phase == WEIR__RUNNING && lane->words->opened < gate.wait; turn++) {
         uint64_t waited = weir__now() - start;
         if (waited < WAIT_SPIN_NS)
             weir__relax(turn);

@@ -74,11 +74,13 @@ struct weir__lane {
     weir__job copy_job;
 
     /* Written under the lock, and read without it to see whether a poll is due. */
+    char before_peeked[64]; /* Spinning readers must not share a cache line with the lock. */
     atomic_uint seen_reached;
     atomic_uint seen_passed;
     _Atomic uint64_t next_alarm; /* May be early. */
     atomic_bool is_attended;     /* A worker is waiting at the next gate, and others leave it be. */
     atomic_bool is_stirred;      /* Anyone may set it. */
+    char after_peeked[64];
 
     pthread_mutex_t lock; /* Guards all below. */
     pthread_cond_t changed;

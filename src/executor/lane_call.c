@@ -30,27 +30,31 @@ static bool claim_call(weir__lane *lane) {
     return true;
 }
 
-/* A hand-over from the watcher costs as much as the gate does, so a worker stays for the next. */
-static void attend_next_gate(weir__lane *lane) {
-    const weir__step *next = weir__lane_current_step(lane);
-    weir__pool *pool = &lane->executor->step_pool;
-    if (!next || next->kind != WEIR__STEP_CALL || next->call.mailbox || !pool->max_spinning ||
-        pool->tickets || lane->progress.is_started)
-        return;
-    lane->is_attended = true;
+/* Spins for a while, with the lane unlocked, until the stream has reached more than `base` gates.
+ */
+static void await_gate(weir__lane *lane, uint32_t base) {
+    weir__executor *executor = lane->executor;
     weir__lane_unlock(lane);
     uint64_t until = weir__now() + ATTEND_NS;
-    while (lane->executor->phase == WEIR__RUNNING && !lane->words->reached && !pool->tickets &&
-           weir__now() < until)
-        weir__relax(0);
+    while (executor->phase == WEIR__RUNNING && lane->words->reached <= base &&
+           !executor->step_pool.tickets && weir__now() < until)
+        continue;
     weir__lane_lock(lane);
-    weir__lane_advance(lane);
-    lane->is_attended = false;
+}
+
+static bool is_worth_attending(weir__lane *lane, const weir__step *next) {
+    const weir__pool *pool = &lane->executor->step_pool;
+    return next && next->kind == WEIR__STEP_CALL && !next->call.mailbox && pool->max_spinning &&
+           !pool->tickets;
 }
 
 void weir__lane_work_call(weir__job *job) {
     weir__lane *lane = WEIR__OUTER(job, weir__lane, call_job);
     weir__lane_lock(lane);
+    if (lane->is_attended) {
+        weir__lane_unlock(lane);
+        return;
+    }
     while (claim_call(lane)) {
         const weir__step *step = weir__lane_current_step(lane);
         uint64_t turn = lane->turn;
@@ -60,9 +64,20 @@ void weir__lane_work_call(weir__job *job) {
         weir__lane_lock(lane);
         if (lane->turn == turn)
             weir__lane_finish_step(lane, status);
+
+        /* A hand-over from the watcher costs as much as a gate, so this worker stays for the next.
+         */
+        const weir__step *next = weir__lane_current_step(lane);
+        bool is_staying = is_worth_attending(lane, next);
+        if (lane->is_attended != is_staying)
+            lane->is_attended = is_staying;
         weir__lane_advance(lane);
-        attend_next_gate(lane);
+        if (is_staying && next == weir__lane_current_step(lane) && !lane->progress.is_started) {
+            await_gate(lane, next->base);
+            weir__lane_advance(lane);
+        }
     }
+    lane->is_attended = false;
     weir__lane_unlock(lane);
 }
 

@@ -49,7 +49,9 @@ static void count_copied(weir__lane *lane, const weir__chunks *chunks, uint32_t 
             return;
         }
         if (lane->executor->phase != WEIR__PARKED)
-            atomic_store_explicit(&lane->words->opened, progress->num_copied, memory_order_release);
+            atomic_store_explicit(&lane->words->opened,
+                                  weir__lane_current_step(lane)->base + progress->num_copied,
+                                  memory_order_release);
     }
 }
 

@@ -12,15 +12,16 @@ static bool is_streaming(const weir__step *step) {
 
 weir__gate weir__step_gate(const weir__step *step, uint32_t index) {
     uint32_t count = weir__step_count_gates(step);
-    weir__gate gate = {.reach = index + 1, .wait = index + 1, .is_last = index + 1 == count};
+    uint32_t number = step->base + index + 1;
+    weir__gate gate = {.reach = number, .wait = number, .is_first = number == 1};
     if (step->kind == WEIR__STEP_UPLOAD) {
         /* The host waits for every write that is made, so none can land after it has finished. */
         if (index > 0 && index + step->copy.chunks.num_slots > count)
             gate.reach = 0;
-    } else if (step->kind == WEIR__STEP_DOWNLOAD && !gate.is_last) {
+    } else if (step->kind == WEIR__STEP_DOWNLOAD && index + 1 < count) {
         /* The next chunk needs only its own slot to be free. */
         uint32_t slots = step->copy.chunks.num_slots;
-        gate.wait = index + 2 > slots ? index + 2 - slots : 0;
+        gate.wait = index + 2 > slots ? number + 1 - slots : 0;
     }
     return gate;
 }

@@ -1,13 +1,13 @@
 /*
  * Host work, and the gates by which a stream hands over to it.
  *
- * A gate is up to three stream memory operations on a lane's words: write `reached`, wait until
- * `opened` is at least a number, and after a step's last wait set `opened` to zero. The host zeroes
- * `reached` before it opens that last wait. So each step starts from two zeroes, and the same
- * constants serve a stream and every launch of a graph.
+ * A gate is stream memory operations on a lane's words: write `reached`, then wait until `opened`
+ * is at least a number. The numbers count the gates of a run. Its first gate begins by zeroing
+ * `opened`, and the host zeroes `reached` before it opens the last. So the same constants serve a
+ * stream and every launch of a graph.
  *
  * A call has one gate. A staged copy has one for each chunk: before the chunk's DMA in an upload,
- * and after it in a download. There `opened` counts the chunks that the host has copied.
+ * and after it in a download. There `opened` goes up with each chunk that the host has copied.
  */
 #ifndef WEIR_EXECUTOR_STEP_H
 #define WEIR_EXECUTOR_STEP_H
@@ -48,6 +48,7 @@ typedef struct weir__copy {
 
 typedef struct weir__step {
     weir__step_kind kind;
+    uint32_t base; /* The gates before it in its run. */
     union {
         weir__call call;
         weir__copy copy;
@@ -58,7 +59,7 @@ typedef struct weir__step {
 typedef struct weir__gate {
     uint32_t reach;
     uint32_t wait;
-    bool is_last;
+    bool is_first;
 } weir__gate;
 
 static inline uint32_t weir__step_count_gates(const weir__step *step) {
@@ -71,7 +72,8 @@ static inline weir__mailbox *weir__step_mailbox(const weir__step *step) {
 
 weir__gate weir__step_gate(const weir__step *step, uint32_t index);
 
-/* How many of a copy's chunks the host may have touched, once the stream has written `reached`. */
+/* How many of a copy's chunks the host may touch, once the stream has reached so many of its gates.
+ */
 uint32_t weir__step_count_ready(const weir__step *step, uint32_t reached);
 
 /* Copies positions `begin` to `end`, which are inside `chunk`. */

@@ -72,7 +72,7 @@ weir_status weir_graph_instantiate(weir_graph *graph, const weir_graph_exec_opti
     return weir__hand_over(status, exec, out);
 }
 
-static weir_status emit_launch(const weir__op *op, weir__site *site) {
+WEIR__HOT static weir_status emit_launch(const weir__op *op, weir__site *site) {
     weir_graph_exec *exec = op->uses[0];
     weir_status status = WEIR_OK;
     size_t num_runs = 0;
@@ -85,7 +85,7 @@ static weir_status emit_launch(const weir__op *op, weir__site *site) {
         num_runs++;
     }
     if (status == WEIR_OK)
-        status = WEIR__CU(site->context, GraphLaunch, exec->native, site->stream);
+        WEIR__LAUNCH(status, site->context, GraphLaunch, exec->native, site->stream);
     size_t i = 0;
     WEIR__EACH (script, &exec->scripts, weir__script, link)
         if (status != WEIR_OK && i < num_runs)
@@ -94,8 +94,8 @@ static weir_status emit_launch(const weir__op *op, weir__site *site) {
     return status;
 }
 
-weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec) {
-    static const weir__op_class launch_class = {"graph launch", emit_launch};
+WEIR__HOT weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec) {
+    static const weir__op_class launch_class = {"graph launch", emit_launch, .finds_context = true};
     WEIR__BEGIN(stream, WEIR__STREAM);
     WEIR__TRY(weir__check_handle(weir__context_of(stream), exec, WEIR__GRAPH_EXEC, "exec"));
     weir__op child = weir__plan_as_op(&exec->plan, exec->handle.label);

@@ -41,35 +41,36 @@ static weir_status take_tiles(weir_context *context, weir__storage *storage) {
     return status;
 }
 
-weir_status weir__storage_map(weir_context *context, weir__storage *storage, bool *is_ready) {
-    *is_ready = false;
-    WEIR__TRY(take_tiles(context, storage));
-    CUresult result = change(context, storage, CU_MEM_OPERATION_TYPE_MAP);
-    if (result != CUDA_SUCCESS) {
-        weir__tiles_return(context, &storage->tiles);
-        bool is_declined = result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED;
-        return is_declined ? WEIR_OK : weir__fail_result(context, result, "MemMapArrayAsync");
-    }
-    storage->cached.bytes = storage->tiles.bytes;
-
+/* CUDA_ERROR_NOT_READY if the last change is still pending. */
+static CUresult settle(weir_context *context) {
+    CUresult result;
     uint64_t until = weir__now() + PATIENCE_NS;
     for (unsigned turn = 0;
-         (result = context->cu->StreamQuery(context->mapper)) == CUDA_ERROR_NOT_READY; turn++) {
-        if (weir__now() > until) {
-            weir__storage_unmap(context, storage);
-            return WEIR_OK;
-        }
+         (result = context->cu->StreamQuery(context->mapper)) == CUDA_ERROR_NOT_READY &&
+         weir__now() < until;
+         turn++)
         weir__relax(turn);
-    }
-    *is_ready = result == CUDA_SUCCESS;
-    return weir__check_result(context, result, "StreamQuery");
+    return result;
 }
 
-/* A failure is dropped: it means a lost context, whose memory goes with it. */
-void weir__storage_unmap(weir_context *context, weir__storage *storage) {
+weir_status weir__storage_map(weir_context *context, weir__storage *storage, bool *is_ready) {
+    *is_ready = false;
     if (!storage->tiles.bytes)
-        return;
-    change(context, storage, CU_MEM_OPERATION_TYPE_UNMAP);
-    weir__tiles_return(context, &storage->tiles);
+        WEIR__TRY(take_tiles(context, storage));
+    CUresult result = change(context, storage, CU_MEM_OPERATION_TYPE_MAP);
+    if (result == CUDA_SUCCESS)
+        result = settle(context);
+    *is_ready = result == CUDA_SUCCESS;
+    storage->cached.bytes = storage->tiles.bytes;
+    if (result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_INVALID_VALUE ||
+        result == CUDA_ERROR_NOT_SUPPORTED)
+        return WEIR_OK;
+    return weir__check_result(context, result, "MemMapArrayAsync");
+}
+
+void weir__storage_unmap(weir_context *context, weir__storage *storage) {
+    if (change(context, storage, CU_MEM_OPERATION_TYPE_UNMAP) == CUDA_SUCCESS &&
+        settle(context) == CUDA_SUCCESS)
+        weir__tiles_return(context, &storage->tiles);
     storage->cached.bytes = 0;
 }

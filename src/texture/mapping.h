@@ -12,7 +12,7 @@ bool weir__can_defer_mapping(weir_context *context);
  */
 weir_status weir__storage_map(weir_context *context, weir__storage *storage, bool *is_ready);
 
-/* Inside a scope, once no work uses it. Fine if it has no memory. */
+/* Inside a scope, once no work uses it. It keeps its tiles if the driver has not let go of them. */
 void weir__storage_unmap(weir_context *context, weir__storage *storage);
 
 #endif

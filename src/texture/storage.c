@@ -11,24 +11,33 @@ static weir__cache_key key_of(const weir__layout *layout) {
     };
 }
 
-/* Failures are dropped in these two: they mean a lost context, whose objects go with it. */
-static void shed(weir_context *context, weir__cached *cached) {
-    weir__storage *storage = WEIR__OUTER(cached, weir__storage, cached);
+/* Failures are dropped here: they mean a lost context, whose objects go with it. */
+static void destroy_surfaces(weir_context *context, weir__storage *storage) {
     for (uint32_t level = 0; level < storage->layout.num_levels; level++) {
         CUsurfObject surface = atomic_exchange(&storage->levels[level].surface, 0);
         if (surface)
             context->cu->SurfObjectDestroy(surface);
     }
+}
+
+static void shed(weir_context *context, weir__cached *cached) {
+    weir__storage *storage = WEIR__OUTER(cached, weir__storage, cached);
+    destroy_surfaces(context, storage);
     weir__storage_unmap(context, storage);
 }
 
 static void destroy(weir_context *context, weir__cached *cached) {
     weir__storage *storage = WEIR__OUTER(cached, weir__storage, cached);
-    shed(context, cached);
+    destroy_surfaces(context, storage);
+    if (storage->tiles.bytes) {
+        weir__storage_unmap(context, storage);
+        context->cu->StreamSynchronize(context->mapper);
+    }
     if (storage->mipmap)
         context->cu->MipmappedArrayDestroy(storage->mipmap);
     else
         context->cu->ArrayDestroy(storage->levels[0].array);
+    weir__tiles_return(context, &storage->tiles);
     atomic_fetch_sub(&context->device_bytes, cached->bytes);
     weir__free(storage);
 }

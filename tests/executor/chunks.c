@@ -47,7 +47,7 @@ static void check_protocol(weir__step_kind kind, uint32_t count, uint32_t slots)
         assert_true(ready >= gate.wait);
         assert_true(ready <= (kind == WEIR__STEP_UPLOAD ? i + slots : i + 1));
         opened = kind == WEIR__STEP_UPLOAD ? ready : gate.wait;
-        assert_int_equal(gate.is_last, i + 1 == count);
+        assert_int_equal(gate.is_first, i == 0);
     }
     assert_int_equal(opened, count);
 }

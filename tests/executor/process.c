@@ -82,7 +82,7 @@ TEST(a_spawned_program_exits_silently_with_work_in_flight) {
         [2] = {UV_CREATE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&c.errors}}};
     uv_process_options_t options = {.exit_cb = on_child_exit,
                                     .file = path,
-                                    .args = (char *[]){path, (char *)__func__, NULL},
+                                    .args = (char *[]){path, "a_spawned_*", NULL},
                                     .stdio_count = 3,
                                     .stdio = stdio};
     test_hold *hold = test_hold_stream(t.stream);

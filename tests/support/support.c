@@ -1,9 +1,12 @@
 #include "support/support.h"
 
+#include <execinfo.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/context.h"
 #include "test_kernels.h"
@@ -77,8 +80,20 @@ static uint64_t close_fixture(void) {
     return leaked;
 }
 
+/* cmocka's own handler says nothing of where, and nothing at all for another thread. */
+static void print_crash(int number) {
+    void *frames[48];
+    backtrace_symbols_fd(frames, backtrace(frames, 48), STDERR_FILENO);
+    signal(number, SIG_DFL);
+}
+
+void test_catch_crashes(void) {
+    signal(SIGSEGV, print_crash);
+}
+
 int test_setup(void **state) {
     (void)state;
+    test_catch_crashes();
     num_holds = 0;
     open_fixture(NULL);
     return 0;
@@ -87,6 +102,7 @@ int test_setup(void **state) {
 int test_teardown(void **state) {
     (void)state;
     static bool has_leaked;
+    test_catch_crashes();
     uint64_t leaked = close_fixture();
     bool has_expired = false;
     for (size_t i = 0; i < num_holds; i++)

@@ -28,7 +28,16 @@ int test_teardown(void **state);
 /* Replaces the fixture with one whose context has these options. */
 void test_use_context(const weir_context_options *options);
 
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define TEST(name)                                                                                 \
+    static void name##_body(void);                                                                 \
+    static void name(void **state) {                                                               \
+        (void)state;                                                                               \
+        test_catch_crashes();                                                                      \
+        name##_body();                                                                             \
+    }                                                                                              \
+    static void name##_body(void)
+void test_catch_crashes(void);
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, test_setup, test_teardown)
 
 /* Defines main(). An argument is a pattern for the tests to run. Exits with 77 without the device.

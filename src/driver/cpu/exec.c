@@ -129,7 +129,7 @@ static CUresult prepare_launch(launch *work, CUgraphExec exec) {
 
 CUresult weir__cpu_GraphLaunch(CUgraphExec exec, CUstream stream) {
     CPU_ENTER();
-    CPU_TRY(weir__cpu_open_stream(&stream));
+    CPU_TRY(weir__cpu_open_stream_anywhere(&stream));
     CPU_REQUIRE(weir__cpu_find(&exec_type, exec));
     if (stream->capture)
         return weir__cpu_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
