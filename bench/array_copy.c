@@ -3,7 +3,8 @@
 
 #include "bench.h"
 
-enum { BATCH = 4 };
+/* Enough that the wait at the end is a small part of a round. */
+enum { BATCH = 32 };
 
 typedef struct copies {
     uint32_t side;

@@ -39,7 +39,7 @@ SPECIALIZED void pixel_move(uint8_t *dst, const uint8_t *src, pixel_run run) {
     BLOCK_EACH(i, num_words + size - body) {
         if (i < num_words) {
             const uint32_t at = head + i * WEIR__COPY_WIDE;
-            copy_unit(dst + at, src + at, WEIR__COPY_WIDE);
+            copy_store(dst + at, WEIR__COPY_WIDE, copy_load(src + at, WEIR__COPY_WIDE));
         } else {
             const uint32_t at = i - num_words + (i - num_words < head ? 0 : body);
             dst[at] = src[at];

@@ -18,39 +18,59 @@ WEIR_DEVICE uint8_t *copy_row(const weir__copy_params *p, uint32_t y) {
                                   y * p->pitch_bytes);
 }
 
-/* One access of 4, 8 or 16 bytes, to which both pointers are aligned. */
-SPECIALIZED void copy_unit(void *dst, const void *src, uint32_t bytes) {
+/* One access of 4, 8 or 16 bytes, to which the address is aligned. */
+SPECIALIZED texel copy_load(const uint8_t *address, uint32_t bytes) {
+    texel value = {0, 0, 0, 0};
+#ifdef __CUDACC__
+    if (bytes == 16) {
+        value = *(const uint4 *)address;
+    } else if (bytes == 8) {
+        const uint2 pair = *(const uint2 *)address;
+        value = make_uint4(pair.x, pair.y, 0, 0);
+    } else {
+        value.x = *(const uint32_t *)address;
+    }
+#else
+    memcpy(&value, address, bytes);
+#endif
+    return value;
+}
+
+SPECIALIZED void copy_store(uint8_t *address, uint32_t bytes, texel value) {
 #ifdef __CUDACC__
     if (bytes == 16)
-        *(uint4 *)dst = *(const uint4 *)src;
+        *(uint4 *)address = value;
     else if (bytes == 8)
-        *(uint2 *)dst = *(const uint2 *)src;
+        *(uint2 *)address = make_uint2(value.x, value.y);
     else
-        *(uint32_t *)dst = *(const uint32_t *)src;
+        *(uint32_t *)address = value.x;
 #else
-    memcpy(dst, src, bytes);
+    memcpy(address, &value, bytes);
 #endif
 }
 
 SPECIALIZED void copy_units(const weir__copy_params *p, copy_side to, copy_side from,
                             uint32_t bytes) {
-    const uint32_t x = weir_thread_x(), top = weir_thread_y() * WEIR__COPY_ROWS;
+    const uint32_t x = weir_thread_x(), step = weir_block_size(1);
+    const uint32_t top = weir_block_index(1) * step * WEIR__COPY_ROWS + weir_local_index(1);
     if (x >= p->num_units)
         return;
     const texel value = {p->value[0], p->value[1], p->value[2], p->value[3]};
     texel units[WEIR__COPY_ROWS];
     UNROLLED for (uint32_t i = 0; i < WEIR__COPY_ROWS; i++) {
+        const uint32_t y = top + i * step;
         units[i] = value;
-        if (from == COPY_ARRAY && top + i < p->num_rows)
-            units[i] = texel_read(p->src.surface, copy_at(p->src, x, top + i), bytes);
-        if (from == COPY_LINEAR && top + i < p->num_rows)
-            copy_unit(&units[i], copy_row(p, top + i) + (size_t)x * bytes, bytes);
+        if (from == COPY_ARRAY && y < p->num_rows)
+            units[i] = texel_read(p->src.surface, copy_at(p->src, x, y), bytes);
+        if (from == COPY_LINEAR && y < p->num_rows)
+            units[i] = copy_load(copy_row(p, y) + (size_t)x * bytes, bytes);
     }
     UNROLLED for (uint32_t i = 0; i < WEIR__COPY_ROWS; i++) {
-        if (to == COPY_ARRAY && top + i < p->num_rows)
-            texel_write(p->dst.surface, copy_at(p->dst, x, top + i), bytes, units[i]);
-        if (to == COPY_LINEAR && top + i < p->num_rows)
-            copy_unit(copy_row(p, top + i) + (size_t)x * bytes, &units[i], bytes);
+        const uint32_t y = top + i * step;
+        if (to == COPY_ARRAY && y < p->num_rows)
+            texel_write(p->dst.surface, copy_at(p->dst, x, y), bytes, units[i]);
+        if (to == COPY_LINEAR && y < p->num_rows)
+            copy_store(copy_row(p, y) + (size_t)x * bytes, bytes, units[i]);
     }
 }
 

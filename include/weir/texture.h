@@ -34,7 +34,7 @@ typedef struct weir_texture_options {
     /** Coordinates run from 0 to 1, not in texels. Always so for a mipmap or a cubemap. */
     uint32_t is_normalized_coords;
     const char *label;   /**< Names the handle in errors. Copied. */
-    weir_array *array;   /**< Sample an array, or one level of a mipmap. */
+    weir_array *array;   /**< Sample an array, or a level of a mipmap without layers or faces. */
     weir_mipmap *mipmap; /**< Sample all levels of a mipmap. */
     /** Read a buffer: by index (linear), or with `width` and `height` as an image (pitched). */
     weir_buffer *buffer;

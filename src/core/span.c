@@ -96,6 +96,9 @@ static weir_status check_layout(const weir_span *span, const char *name, weir_ex
                              span->size, side->reach);
     /* A pitch that is never stepped over must not matter, to weir or to the driver's limits. */
     side->rows.pitch_bytes = extent.num_rows > 1 ? pitch : extent.row_bytes;
+    /* Slices of one row are rows too, which one driver call takes at any pitch. */
+    if (extent.num_rows == 1 && extent.num_slices > 1)
+        side->rows.pitch_bytes = slice_pitch;
     side->rows.slice_pitch_bytes =
         extent.num_slices > 1 ? slice_pitch : side->rows.pitch_bytes * extent.num_rows;
     return WEIR_OK;

@@ -3,9 +3,10 @@
 enum {
     /* Below this, the time goes to starting the work, whoever does it. */
     KERNEL_BYTES = 64 * 1024,
-    /* Narrower accesses leave a kernel no faster than the copy engine. */
+    /* The narrowest access that the copy kernels have. */
     KERNEL_UNIT_BYTES = 4,
-    MOST_BLOCK_ROWS = 8,
+    /* With wide units, surface writes reach full speed only if a warp spans two rows. */
+    BLOCK_ROWS = 16,
 };
 
 weir_status weir__check_array(weir_stream *stream, const weir_array *array, const char *name) {
@@ -107,7 +108,8 @@ weir_status weir__box_launch(weir__site *site, const char *kernel, const weir__b
     params->num_units = (uint32_t)(bytes_of(box, box->size[0]) / params->unit_bytes);
     params->num_rows = box->size[1];
     const uint32_t threads_down = (uint32_t)weir__div_up(params->num_rows, WEIR__COPY_ROWS);
-    const uint32_t block_rows = threads_down < MOST_BLOCK_ROWS ? 1 : MOST_BLOCK_ROWS;
+    const bool is_flat = threads_down < BLOCK_ROWS || params->unit_bytes <= KERNEL_UNIT_BYTES;
+    const uint32_t block_rows = is_flat ? 1 : BLOCK_ROWS;
     const weir_dim3 block = {WEIR__COPY_THREADS / block_rows, block_rows, 1};
     const weir_dim3 grid = {(uint32_t)weir__div_up(params->num_units, block.x),
                             (uint32_t)weir__div_up(threads_down, block.y), box->size[2]};

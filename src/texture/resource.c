@@ -26,6 +26,12 @@ static weir_status read_array(weir_context *context, const weir_texture_options 
     weir_array *array = options->array;
     WEIR__TRY(weir__check_handle(context, array, WEIR__ARRAY, "array"));
     weir__layout level = array->storage->layout;
+    /* The driver accepts this, and then steps from layer to layer as if no levels lay between. */
+    if (level.num_layers > 1 && level.num_levels > 1)
+        return weir__invalid(
+            "array is a level of a mipmap with layers or faces, which the driver would read at the "
+            "wrong places (try mipmap, with first_level %u and num_levels 1)",
+            array->level);
     level.num_levels = 1;
     for (int axis = 0; axis < 3; axis++)
         if (level.extent[axis])

@@ -68,7 +68,8 @@ static weir_status read_layers(const weir_texture_options *options, weir__layout
                    : WEIR_OK;
     WEIR__TRY(read_run("layer", options->first_layer, total, &count));
     view->firstLayer = options->first_layer * faces;
-    view->lastLayer = (options->first_layer + count) * faces - 1;
+    /* For a cubemap, the hardware takes the start in faces, but the length in cubes. */
+    view->lastLayer = view->firstLayer + count - 1;
     seen->num_layers = count * faces;
     return WEIR_OK;
 }
@@ -90,6 +91,10 @@ weir_status weir__read_view(const weir_texture_options *options, const weir__lay
         return weir__invalid("the options ask for a view, but a resource of %s can have none "
                              "(store its blocks as uint32, and view those)",
                              stored->element.format->name);
+    if (resource->has_view && seen.element.format->view == CU_RES_VIEW_FORMAT_NONE)
+        return weir__invalid(
+            "the options ask for some of the levels or layers, but no view can have the format %s",
+            seen.element.format->name);
     view->format = view_format(&seen.element);
     view->width = seen.extent[0];
     view->height = seen.extent[1];

@@ -143,7 +143,12 @@ static void copy_span(model *m, weir_pixels pixels, bool is_in, test_mode mode) 
     test_work_end(mode);
     if (buffer)
         test_read(buffer, bytes, size);
-    assert_true(memcmp(bytes, expected, size) == 0);
+    if (memcmp(bytes, expected, size) != 0)
+        fail_msg("%u x %u x %u of %u x %s, level %u: %u x %u x %u at %u, %u, %u differs in memory "
+                 "%u at offset %zu, pitches %zu and %zu",
+                 m->info.width, m->info.height, m->info.depth, m->info.num_channels,
+                 weir_format_name(m->info.format), m->info.first_level, b.size[0], b.size[1],
+                 b.size[2], b.first[0], b.first[1], b.first[2], memory, offset, pitch, slice_pitch);
     free(bytes);
     free(expected);
 }

@@ -54,10 +54,18 @@ TEST(the_level_of_detail_is_biased_and_clamped) {
 
 TEST(a_view_counts_layers_from_its_first) {
     WEIR_AUTO weir_mipmap *mipmap = new_numbered(SQUARE(FLOATS, .num_layers = 4));
-    WEIR_AUTO weir_array *level = new_level(mipmap, 1);
     assert_near(FETCH(FETCH_LAYER, 0.5f, 1, .mipmap = mipmap, .first_layer = 2).f[0], 30);
-    assert_near(FETCH(FETCH_LAYER, 0.5f, 3, .array = level, .first_layer = 1, .num_layers = 2).f[0],
-                21);
+    assert_near(
+        FETCH(FETCH_LAYER, 0.5f, 3, .mipmap = mipmap, .first_layer = 1, .num_layers = 2).f[0], 20);
+}
+
+TEST(one_level_of_a_layered_mipmap_is_sampled_through_a_view) {
+    WEIR_AUTO weir_mipmap *mipmap = new_numbered(SQUARE(FLOATS, .num_layers = 4));
+    WEIR_AUTO weir_array *level = new_level(mipmap, 1);
+    weir_texture *texture;
+    REFUSED("first_level 1 and num_levels 1", .array = level);
+    assert_near(
+        FETCH(FETCH_LAYER, 0.5f, 2, .mipmap = mipmap, .first_level = 1, .num_levels = 1).f[0], 21);
 }
 
 TEST(a_view_of_a_cubemap_counts_cubes) {
@@ -87,11 +95,11 @@ TEST(a_view_reads_normalized_formats_as_their_integers) {
     assert_int_equal(FETCH(FETCH_2D_BITS, 1, 0, .array = packed, .num_channels = 4).u[1], 'b');
 }
 
-TEST(a_view_of_a_packed_format_keeps_it) {
+TEST(a_packed_format_has_no_view_of_its_own) {
     WEIR_AUTO weir_array *array =
-        new_filled(SQUARE(.format = WEIR_FORMAT_UNORM_10_10_10_2, .num_layers = 2),
-                   &(uint32_t){1023 << 10}, 4);
-    assert_near(FETCH(FETCH_LAYER, 1, 0, .array = array, .first_layer = 1).f[1], 1);
+        new_array(SQUARE(.format = WEIR_FORMAT_UNORM_10_10_10_2, .num_layers = 2));
+    weir_texture *texture;
+    REFUSED("no view can have the format", .array = array, .first_layer = 1);
 }
 
 TEST(a_view_decodes_words_as_blocks) {
@@ -128,7 +136,7 @@ TEST(srgb_decodes_colour_and_leaves_alpha) {
                        "\x80\x80\x80\x80", channels);
         const fetched got = FETCH(FETCH_2D, 1, 0, .array = array, .is_srgb = true);
         for (uint32_t i = 0; i < channels; i++)
-            assert_near(got.f[i], i < 3 ? 0.2159f : 0.502f);
+            assert_near(got.f[i], i == 0 || i + 1 < channels ? 0.2159f : 0.502f);
     }
 }
 
@@ -180,7 +188,8 @@ TEST_MAIN(CASE(a_view_counts_levels_from_its_first),
           CASE(a_view_counts_layers_from_its_first), CASE(a_view_of_a_cubemap_counts_cubes),
           CASE(a_view_reads_the_bits_as_another_format),
           CASE(a_view_reads_normalized_formats_as_their_integers),
-          CASE(a_view_of_a_packed_format_keeps_it), CASE(a_view_decodes_words_as_blocks),
-          CASE(the_border_colour_is_what_a_fetch_returns),
+          CASE(a_packed_format_has_no_view_of_its_own),
+          CASE(one_level_of_a_layered_mipmap_is_sampled_through_a_view),
+          CASE(a_view_decodes_words_as_blocks), CASE(the_border_colour_is_what_a_fetch_returns),
           CASE(srgb_decodes_colour_and_leaves_alpha), CASE(views_that_cannot_be_are_refused),
           CASE(sampler_options_without_effect_are_refused))
