@@ -40,3 +40,9 @@ WEIR_KERNEL(sample_integer, (weir_tex, texture), (float, x), (int32_t *, out)) {
 WEIR_KERNEL(store_u32, (weir_surf, surface), (int32_t, x), (int32_t, y), (uint32_t, value)) {
     weir_surf_write_u32(surface, weir_at2d(x, y), value);
 }
+
+WEIR_KERNEL(increment_layer, (weir_surf, surface), (uint32_t, which)) {
+    const weir_at places[] = {weir_at1d_layer(1, 1), weir_at2d_layer(1, 1, 1),
+                              weir_at_cube(1, 1, 2), weir_at_cube_layer(1, 1, 2, 1)};
+    weir_surf_write_u32(surface, places[which], weir_surf_read_u32(surface, places[which]) + 1);
+}

@@ -290,7 +290,68 @@ TEST(a_surface_access_wider_than_a_texel_addresses_bytes) {
     assert_memory_equal(texels, ((uint8_t[]){0, 0, 0, 0, 1, 2, 3, 4}), sizeof texels);
 }
 
-TEST_MAIN(RAW_CASE(a_region_copy_changes_only_its_region),
+TEST(shapes_that_the_hardware_lacks_are_refused) {
+    const CUDA_ARRAY3D_DESCRIPTOR invalid[] = {
+        {4, 5, 6, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_CUBEMAP},
+        {4, 4, 12, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_CUBEMAP},
+        {4, 4, 8, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_LAYERED},
+        {4, 4, 4, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_TEXTURE_GATHER},
+        {4, 0, 0, CU_AD_FORMAT_BC1_UNORM, 4}};
+    const CUDA_ARRAY3D_DESCRIPTOR writable_blocks = {
+        4, 4, 0, CU_AD_FORMAT_BC1_UNORM, 4, CUDA_ARRAY3D_SURFACE_LDST};
+    CUarray array;
+    for (size_t i = 0; i < sizeof invalid / sizeof *invalid; i++)
+        CU_FAILS(INVALID_VALUE, t.cu->Array3DCreate(&array, &invalid[i]));
+    CU_FAILS(NOT_SUPPORTED, t.cu->Array3DCreate(&array, &writable_blocks));
+}
+
+TEST(a_compressed_level_keeps_its_layers_and_is_copied_in_rows_of_blocks) {
+    uint8_t want[5][2][3 * 8];
+    uint8_t got[5][2][3 * 8];
+    CUarray level;
+    test_fill_random(want, sizeof want, 4);
+    CUmipmappedArray mipmap = raw_mipmap(
+        (CUDA_ARRAY3D_DESCRIPTOR){22, 13, 5, CU_AD_FORMAT_BC1_UNORM, 4, CUDA_ARRAY3D_LAYERED}, 2);
+    CU_OK(t.cu->MipmappedArrayGetLevel(&level, mipmap, 1));
+    upload(level, want, sizeof want[0][0], 2, 5);
+    download(level, got, sizeof got[0][0], 2, 5);
+    assert_memory_equal(got, want, sizeof want);
+}
+
+TEST(a_surface_finds_its_layer_and_face) {
+    static const struct {
+        size_t height;
+        size_t depth;
+        unsigned flags;
+        size_t written; /* Column 1 of row 1, if any, of face 2, if any, of layer 1, if any. */
+    } cases[] = {{0, 3, CUDA_ARRAY3D_LAYERED, 3},
+                 {2, 3, CUDA_ARRAY3D_LAYERED, 7},
+                 {2, 6, CUDA_ARRAY3D_CUBEMAP, 11},
+                 {2, 12, CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_LAYERED, 35}};
+    for (uint32_t i = 0; i < 4; i++) {
+        uint32_t want[48] = {0};
+        uint32_t got[48] = {0};
+        const size_t rows = cases[i].height ? cases[i].height : 1;
+        const CUDA_ARRAY3D_DESCRIPTOR shape = {2,
+                                               cases[i].height,
+                                               cases[i].depth,
+                                               CU_AD_FORMAT_UNSIGNED_INT32,
+                                               1,
+                                               cases[i].flags | CUDA_ARRAY3D_SURFACE_LDST};
+        want[cases[i].written] = 40;
+        CUarray array = filled(shape, want, 8 * rows * shape.Depth).res.array.hArray;
+        CUsurfObject surface = raw_surface(array);
+        CU_OK(raw_launch(raw.a, "increment_layer", (void *[]){&surface, &i}));
+        download(array, got, 8, rows, shape.Depth);
+        want[cases[i].written]++;
+        assert_memory_equal(got, want, sizeof want);
+    }
+}
+
+TEST_MAIN(RAW_CASE(shapes_that_the_hardware_lacks_are_refused),
+          RAW_CASE(a_compressed_level_keeps_its_layers_and_is_copied_in_rows_of_blocks),
+          RAW_CASE(a_surface_finds_its_layer_and_face),
+          RAW_CASE(a_region_copy_changes_only_its_region),
           RAW_CASE(three_channels_and_sizes_past_the_limit_are_refused),
           RAW_CASE(a_mipmap_silently_ends_at_one_texel),
           RAW_CASE(each_address_mode_finds_its_texel),

@@ -28,6 +28,7 @@ typedef enum cpu_precision {
     CPU_UNORM16,
     CPU_SNORM8,
     CPU_SNORM16,
+    CPU_SRGB,
     CPU_HALF,
     CPU_FLOAT,
     CPU_INTEGER

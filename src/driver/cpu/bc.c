@@ -13,9 +13,10 @@ typedef struct step {
     uint8_t weight;
 } step;
 
-static int between(int from, int to, int weight) {
+/* The weight has one more bit, `2^-fine_shift`, whose product is rounded down. */
+static int between(int from, int to, int weight, int fine_shift) {
     const int span = weight ? to - from : 0;
-    return (from * 256 + span * weight + (span >> (weight < 64 ? 3 : 2)) + 128) >> 8;
+    return (from * 256 + span * weight + (span >> fine_shift) + 128) >> 8;
 }
 
 static void decode_colour(cpu_block *block, bool can_be_clear, cpu_texel *out) {
@@ -41,7 +42,7 @@ static void decode_colour(cpu_block *block, bool can_be_clear, cpu_texel *out) {
     const int near = (int)(from >> 5 & 63);
     const int far = (int)(to >> 5 & 63);
     out->f[GREEN] =
-        (float)between(near << 2 | near >> 4, far << 2 | far >> 4, pick.weight) / UINT8_MAX;
+        (float)between(near << 2 | near >> 4, far << 2 | far >> 4, pick.weight, 2) / UINT8_MAX;
     out->f[ALPHA] = 1;
 }
 
@@ -56,19 +57,20 @@ static ramp take_ramp(cpu_block *block, bool is_signed) {
     static const step eight[] = {{0, 0},   {1, 0},   {0, 36}, {0, 72},
                                  {1, 144}, {0, 144}, {1, 72}, {1, 36}};
     static const step six[] = {{0, 0}, {1, 0}, {0, 48}, {0, 96}, {1, 96}, {1, 48}};
+    const int least = is_signed ? -INT8_MAX : 0;
     int ends[2];
     for (int i = 0; i < 2; i++) {
         ends[i] = (int)weir__cpu_take(block, 8);
         ends[i] -= is_signed && ends[i] > INT8_MAX ? 256 : 0;
+        ends[i] = WEIR__MAX(ends[i], least);
     }
     const unsigned selector = (unsigned)(block->bits >> 3 * block->texel) & 7;
     block->bits >>= 48;
-    const int least = is_signed ? -INT8_MAX : 0;
+
     if (ends[0] <= ends[1] && selector >= WEIR__COUNT(six))
         return (ramp){.from = selector == 6 ? least : is_signed ? INT8_MAX : UINT8_MAX};
     const step pick = ends[0] > ends[1] ? eight[selector] : six[selector];
-    return (ramp){WEIR__MAX(ends[pick.from], least), WEIR__MAX(ends[!pick.from], least),
-                  pick.weight};
+    return (ramp){ends[pick.from], ends[!pick.from], pick.weight};
 }
 
 void weir__cpu_decode_bc1(const cpu_image *image, const size_t at[3], cpu_texel *out) {
@@ -88,7 +90,8 @@ void weir__cpu_decode_bc3(const cpu_image *image, const size_t at[3], cpu_texel 
     cpu_block block = weir__cpu_block_at(image, at);
     const ramp alpha = take_ramp(&block, false);
     decode_colour(&block, false, out);
-    out->f[ALPHA] = (float)between(alpha.from, alpha.to, alpha.weight) / UINT8_MAX;
+    const int fine_shift = 1 + (alpha.weight < 128) + (alpha.weight < 64);
+    out->f[ALPHA] = (float)between(alpha.from, alpha.to, alpha.weight, fine_shift) / UINT8_MAX;
 }
 
 /* These interpolate with 16 bits. */

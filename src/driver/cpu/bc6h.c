@@ -112,7 +112,7 @@ void weir__cpu_decode_bc6h(const cpu_image *image, const size_t at[3], cpu_texel
     const bool is_signed = image->format->id == CU_AD_FORMAT_BC6H_SF16;
     cpu_block block = weir__cpu_block_at(image, at);
     const mode *form = &modes[weir__cpu_take(&block, block.bits & 2 ? 5 : 2)];
-    *out = (cpu_texel){.f = {0, 0, 0, 1}};
+    memset(out, 0, 3 * sizeof *out->f);
     if (form->num_subsets == 0)
         return;
     int fields[3][4] = {0};

@@ -26,11 +26,14 @@ DECODER(decode_snorm8, int8_t, f, (float)channel / INT8_MAX)
 DECODER(decode_snorm16, int16_t, f, (float)channel / INT16_MAX)
 DECODER(decode_half, uint16_t, f, weir_half_to_float(channel))
 
+/* Widens to 16 bits, as the hardware does before anything else. */
 static void decode_1010102(const cpu_image *image, const size_t at[3], cpu_texel *out) {
     uint32_t bits;
     memcpy(&bits, weir__cpu_row(image, at[1], at[2]) + at[0] * sizeof bits, sizeof bits);
-    for (int i = 0; i < 3; i++)
-        out->f[i] = (float)(bits >> 10 * i & 1023) / 1023;
+    for (int i = 0; i < 3; i++) {
+        const uint32_t stored = bits >> 10 * i & 1023;
+        out->f[i] = (float)(stored << 6 | stored >> 4) / UINT16_MAX;
+    }
     out->f[3] = (float)(bits >> 30) / 3;
 }
 

@@ -37,16 +37,15 @@ static CUresult set_reading(cpu_sampler *sampler, const CUDA_TEXTURE_DESC *optio
     CPU_REQUIRE(!is_integer || !(sampler->is_linear || sampler->is_mip_linear));
     CPU_REQUIRE(is_srgb || !format->is_srgb);
     sampler->decode = is_integer ? format->as_integer : format->as_float;
-    sampler->blank.f[3] = format->is_compressed ? 1 : 0;
+
     /* The second of two channels counts as alpha. */
     if (is_srgb && !is_integer && format->precision == CPU_UNORM8)
         sampler->num_srgb_channels = image->num_channels == 4 ? 3 : 1;
     for (unsigned i = 0; i < 4; i++)
         sampler->precisions[i] = is_integer                       ? CPU_INTEGER
-                                 : i < sampler->num_srgb_channels ? CPU_HALF
+                                 : i < sampler->num_srgb_channels ? CPU_SRGB
                                                                   : format->precision;
-    if (format->precision == CPU_UNORM10)
-        sampler->precisions[3] = CPU_UNORM16;
+
     set_border(sampler, options->borderColor, is_integer);
     sampler->is_rgba8_2d = sampler->precisions[0] == CPU_UNORM8 && !format->is_compressed &&
                            image->num_channels == 4 && sampler->shape == WEIR_CPU_2D;

@@ -78,12 +78,14 @@ typedef struct cpu_sum {
     double of[4];
 } cpu_sum;
 
-void weir__cpu_add_texel(const cpu_sampler *sampler, cpu_sum *sum, const cpu_texel *texel,
-                         int32_t weight);
+/* Adds the four texels of one slice of one level. Those with no weight are not looked at. */
+void weir__cpu_add_quad(const cpu_sampler *sampler, cpu_sum *sum, const cpu_texel texels[4],
+                        const int32_t weights[4]);
 void weir__cpu_round_sum(const cpu_sampler *sampler, const cpu_sum *sum, cpu_texel *out);
 
-/* The least signed integer is filtered as a little below -1, but is never given as that. */
-void weir__cpu_clamp_snorm(const cpu_sampler *sampler, cpu_texel *texel);
+/* Finishes a texel that is not filtered: 10-bit channels lose their widening, and none is below -1.
+ */
+void weir__cpu_narrow(const cpu_sampler *sampler, cpu_texel *texel);
 
 /* A channel of the border colour, cut down to what a texel could hold. */
 float weir__cpu_border_channel(cpu_precision precision, float value);

@@ -1,4 +1,6 @@
 /* The geometry of cubemaps. */
+#include <math.h>
+
 #include "driver/cpu/sampler.h"
 
 /* The axis of space along which a face's columns and rows run, and which way. */
@@ -14,14 +16,14 @@ static const struct {
 static unsigned face_of(const float direction[3]) {
     unsigned axis = 0;
     for (unsigned i = 1; i < 3; i++)
-        if (__builtin_fabsf(direction[i]) >= __builtin_fabsf(direction[axis]))
+        if (fabsf(direction[i]) >= fabsf(direction[axis]))
             axis = i;
     return 2 * axis + (direction[axis] < 0);
 }
 
 /* Scales a direction to end on the cube that spans -1 to 1. */
 static void onto_cube(const float direction[3], float out[3]) {
-    const float length = __builtin_fabsf(direction[face_of(direction) / 2]);
+    const float length = fabsf(direction[face_of(direction) / 2]);
     for (int i = 0; i < 3; i++)
         out[i] = length > 0 ? direction[i] / length : 0;
 }

@@ -44,7 +44,7 @@ static inline int64_t address(int64_t index, int64_t size, CUaddress_mode mode) 
 ALWAYS_INLINE double to_texels(const cpu_sampler *sampler, int64_t size, float at) {
     if (!sampler->is_normalized)
         return at;
-    const double steps = size <= 8192 ? 0x1p21 : 0x1p22;
+    const double steps = size <= 8192 ? 0x1p21 : size <= 65536 ? 0x1p22 : 0x1p23;
     return (double)weir__cpu_floor(at * steps) * ((double)size / steps);
 }
 
@@ -62,6 +62,11 @@ ALWAYS_INLINE taps find_taps(const cpu_sampler *sampler, const cpu_image *level,
     const int32_t weight = (int32_t)(fixed & (CPU_WEIGHT_ONE - 1));
     if (sampler->is_seamless && first >= -1 && first < size)
         return (taps){{first, first + 1}, weight};
+    /* Clamping moves the coordinate itself, so there is no split left to round. */
+    if (mode == CU_TR_ADDRESS_MODE_CLAMP && (first < 0 || first >= size - 1)) {
+        const int64_t edge = first < 0 ? 0 : size - 1;
+        return (taps){{edge, edge}};
+    }
     return (taps){{address(first, size, mode), address(first + 1, size, mode)}, weight};
 }
 
@@ -127,20 +132,19 @@ static void add_level(const cpu_sampler *sampler, const cpu_image *level, const 
                       int32_t whole, cpu_sum *sum) {
     taps axes[3];
     find_axes(sampler, level, spot, sampler->is_linear, axes);
-    const int32_t back = share(whole, axes[2].weight);
+    /* Here a tie goes to the first slice. */
+    const int32_t back = whole - share(whole, CPU_WEIGHT_ONE - axes[2].weight);
     for (int z = 0; z < (back ? 2 : 1); z++) {
         int32_t weights[4];
         split(z ? back : whole - back, &axes[0], &axes[1], weights);
         if (sampler->is_seamless)
             close_corner(level, &axes[0], &axes[1], weights);
-        for (unsigned corner = 0; corner < 4; corner++) {
-            /* A texel with no weight must not spread its infinity or NaN. */
-            if (weights[corner] == 0)
-                continue;
-            const cpu_texel texel = read_texel(sampler, level, spot, axes[0].index[corner & 1],
-                                               axes[1].index[corner >> 1], axes[2].index[z]);
-            weir__cpu_add_texel(sampler, sum, &texel, weights[corner]);
-        }
+        cpu_texel texels[4] = {0};
+        for (unsigned corner = 0; corner < 4; corner++)
+            if (weights[corner] != 0)
+                texels[corner] = read_texel(sampler, level, spot, axes[0].index[corner & 1],
+                                            axes[1].index[corner >> 1], axes[2].index[z]);
+        weir__cpu_add_quad(sampler, sum, texels, weights);
     }
 }
 
@@ -189,7 +193,7 @@ void weir__cpu_sample(const cpu_sampler *sampler, const cpu_spot *spot, int32_t 
         find_axes(sampler, level, spot, false, axes);
         *out =
             read_texel(sampler, level, spot, axes[0].index[0], axes[1].index[0], axes[2].index[0]);
-        weir__cpu_clamp_snorm(sampler, out);
+        weir__cpu_narrow(sampler, out);
         return;
     }
     cpu_sum sum = {0};
@@ -211,7 +215,7 @@ void weir__cpu_gather(const cpu_sampler *sampler, const cpu_spot *spot, unsigned
         /* Signed values come out with the filter's 16 bits. */
         if (sampler->precisions[0] == CPU_SNORM8 || sampler->precisions[0] == CPU_SNORM16) {
             cpu_sum sum = {0};
-            weir__cpu_add_texel(sampler, &sum, &texel, CPU_WEIGHT_ONE);
+            weir__cpu_add_quad(sampler, &sum, (cpu_texel[4]){texel}, (int32_t[4]){CPU_WEIGHT_ONE});
             weir__cpu_round_sum(sampler, &sum, &texel);
         }
         out->u[i] = texel.u[channel];

@@ -1,4 +1,5 @@
 /* The number formats that the filter works in, and sRGB. */
+#include <math.h>
 #include <weir/kernel/vector.h>
 
 #include "driver/cpu/sampler.h"
@@ -30,7 +31,7 @@ static const uint16_t srgb_curve[256] = {
 
 /* The stored value that means 1. */
 static const int32_t ones[] = {[CPU_UNORM8] = UINT8_MAX,
-                               [CPU_UNORM10] = 1023,
+                               [CPU_UNORM10] = UINT16_MAX,
                                [CPU_UNORM16] = UINT16_MAX,
                                [CPU_SNORM8] = INT8_MAX,
                                [CPU_SNORM16] = INT16_MAX};
@@ -44,26 +45,65 @@ float weir__cpu_from_srgb(float stored) {
 }
 
 float weir__cpu_to_srgb(float light) {
-    int code = 0;
-    while (code < UINT8_MAX && 2 * light > weir_half_to_float(srgb_curve[code]) +
-                                               weir_half_to_float(srgb_curve[code + 1]))
-        code++;
-    return (float)code / UINT8_MAX;
+    const double x = weir__cpu_clamp(light, 0, 1);
+    return (float)(x <= 0.0031308 ? x * 12.92 : 1.055 * pow(x, 1 / 2.4) - 0.055);
 }
 
-/* Unsigned values widen to 16 bits by repeating theirs. Signed ones widen after they are summed. */
-static double to_filter(cpu_precision precision, float value) {
-    if (precision == CPU_FLOAT || precision == CPU_HALF)
-        return __builtin_fabsf(value) < 0x1p-126f ? 0 : value;
-    const int64_t stored = nearest((double)value * ones[precision]);
-    if (precision == CPU_UNORM10)
-        return (double)(stored << 6 | stored >> 4);
-    return (double)(precision == CPU_UNORM8 ? stored * 257 : stored);
+/* The power of two at or below a value's size. */
+static double binade(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= UINT64_C(0x7ff) << 52;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* The curve shares an exponent among runs of codes, so its step doubles at each of these. */
+static double srgb_step(float light) {
+    static const uint8_t firsts[] = {32, 48, 64, 96, 136, 184, 248};
+    double step = 0x1p-14;
+    for (size_t i = 0; i < sizeof firsts && light >= weir_half_to_float(srgb_curve[firsts[i]]); i++)
+        step *= 2;
+    return step;
+}
+
+/* Floats are lined up with the largest of their quad, and lose the bits that fall off the end. */
+static double sum_floats(cpu_precision precision, const float values[4], const int32_t weights[4]) {
+    float largest = 0;
+    for (int i = 0; i < 4; i++)
+        if (weights[i] != 0 && fabsf(values[i]) > largest)
+            largest = fabsf(values[i]);
+    const double step = precision == CPU_SRGB
+                            ? srgb_step(largest)
+                            : binade(largest) * (precision == CPU_HALF ? 0x1p-14 : 0x1p-27);
+    double sum = 0;
+    for (int i = 0; i < 4; i++) {
+        /* A texel with no weight must not spread its infinity or NaN. */
+        if (weights[i] == 0 || fabsf(values[i]) < 0x1p-126f)
+            continue;
+        const bool is_finite = isfinite(largest) && !isnan(values[i]);
+        sum += (is_finite ? (double)(int64_t)(values[i] / step) * step : values[i]) * weights[i];
+    }
+    return sum;
+}
+
+/* Unsigned bytes widen to 16 bits at once, and signed ones after they are summed. */
+static double sum_integers(cpu_precision precision, const float values[4],
+                           const int32_t weights[4]) {
+    int64_t sum = 0;
+    for (int i = 0; i < 4; i++)
+        sum += nearest((double)values[i] * ones[precision]) * weights[i];
+    return (double)(precision == CPU_UNORM8 ? sum * 257 : sum);
 }
 
 /* The hardware's short cut for multiplying by 32767 / (127 * 256). */
 static int64_t widen_snorm8(int64_t sum) {
     return sum + (((sum >> 4) + (sum >> 12) + 4) >> 3);
+}
+
+static float round_to_half(double value) {
+    const double step = fmax(binade(value), 0x1p-14) * 0x1p-10;
+    return (float)(isfinite(value) ? round(value / step) * step : value);
 }
 
 /* Ties round away from zero. */
@@ -72,17 +112,22 @@ static float from_filter(cpu_precision precision, double sum) {
     const double nudged = mean * (1 + 0x1p-40);
     switch (precision) {
     case CPU_FLOAT: return (float)nudged;
-    case CPU_HALF: return weir_half_to_float(weir_float_to_half((float)(mean * (1 + 0x1p-23))));
+    case CPU_SRGB:
+    case CPU_HALF: return round_to_half(mean);
     case CPU_SNORM8: return (float)WEIR__MAX(widen_snorm8((int64_t)sum), -INT16_MAX) / INT16_MAX;
     case CPU_SNORM16: return (float)WEIR__MAX(nearest(mean), -INT16_MAX) / INT16_MAX;
     default: return (float)nearest(mean) / UINT16_MAX;
     }
 }
 
-void weir__cpu_add_texel(const cpu_sampler *sampler, cpu_sum *sum, const cpu_texel *texel,
-                         int32_t weight) {
-    for (int i = 0; i < 4; i++)
-        sum->of[i] += to_filter(sampler->precisions[i], texel->f[i]) * weight;
+void weir__cpu_add_quad(const cpu_sampler *sampler, cpu_sum *sum, const cpu_texel texels[4],
+                        const int32_t weights[4]) {
+    for (unsigned i = 0; i < 4; i++) {
+        const cpu_precision precision = sampler->precisions[i];
+        const float values[4] = {texels[0].f[i], texels[1].f[i], texels[2].f[i], texels[3].f[i]};
+        sum->of[i] += precision < WEIR__COUNT(ones) ? sum_integers(precision, values, weights)
+                                                    : sum_floats(precision, values, weights);
+    }
 }
 
 void weir__cpu_round_sum(const cpu_sampler *sampler, const cpu_sum *sum, cpu_texel *out) {
@@ -90,16 +135,20 @@ void weir__cpu_round_sum(const cpu_sampler *sampler, const cpu_sum *sum, cpu_tex
         out->f[i] = from_filter(sampler->precisions[i], sum->of[i]);
 }
 
-void weir__cpu_clamp_snorm(const cpu_sampler *sampler, cpu_texel *texel) {
-    if (sampler->precisions[0] == CPU_SNORM8 || sampler->precisions[0] == CPU_SNORM16)
+void weir__cpu_narrow(const cpu_sampler *sampler, cpu_texel *texel) {
+    const cpu_precision precision = sampler->precisions[0];
+    if (precision == CPU_SNORM8 || precision == CPU_SNORM16)
         for (int i = 0; i < 4; i++)
             texel->f[i] = WEIR__MAX(texel->f[i], -1.0f);
+    if (precision == CPU_UNORM10)
+        for (int i = 0; i < 3; i++)
+            texel->f[i] = (float)(nearest((double)texel->f[i] * UINT16_MAX) >> 6) / 1023;
 }
 
 /* Rounds towards zero, so that no finite value becomes infinite. */
 static float cut_to_half(float value) {
     const uint16_t half = weir_float_to_half(value);
-    const bool is_larger = __builtin_fabsf(weir_half_to_float(half)) > __builtin_fabsf(value);
+    const bool is_larger = fabsf(weir_half_to_float(half)) > fabsf(value);
     return weir_half_to_float((uint16_t)(half - is_larger));
 }
 
