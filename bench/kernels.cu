@@ -4,6 +4,11 @@ WEIR_KERNEL(tally, (uint32_t *, counter), (weir_tex, texture)) {
     *counter += weir_tex2d_u(texture, 0.5f, 0.5f).x;
 }
 
+/* As little as a kernel can do and still be counted. */
+WEIR_KERNEL(tick, (uint32_t *, counter)) {
+    weir_atomic_add(counter, 1);
+}
+
 /* `starts` is pinned memory, which the host watches. */
 WEIR_KERNEL(busy, (uint32_t *, starts), (uint32_t, milliseconds)) {
     weir_atomic_add(starts, 1);

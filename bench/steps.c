@@ -6,7 +6,6 @@
 enum { NUM_STREAMS = 8, JOBS_PER_STREAM = 10 };
 
 typedef struct chain {
-    bench_tally tally;
     size_t num_pairs;
     weir_graph_exec *exec;
     CUgraphExec raw_exec;
@@ -36,18 +35,25 @@ static double chain_with_driver(void *state, bench_timer *timer) {
 /* The graph is a long chain of pairs, so that its one launch and one sync count for little. */
 void bench_host_step(bench_result *result) {
     chain s = {.num_pairs = bench.is_small ? 10 : 200};
-    bench_tally_open(&s.tally);
+    WEIR_AUTO weir_kernel *tick = NULL;
+    WEIR_AUTO weir_buffer *counter = NULL;
+    CUfunction function;
+    OK(weir_module_get_kernel(bench.module, "tick", &tick));
+    OK(weir_kernel_get_native(tick, &function));
+    OK(weir_buffer_create(bench.context, WEIR_BUFFER_OPTIONS(.size = 4), &counter));
+    OK(weir_fill(bench.stream, weir_span_buffer(counter), "", 1));
+    CUdeviceptr address = weir_buffer_get_address(counter);
 
     OK(weir_capture_begin(bench.stream, NULL));
     for (size_t i = 0; i < s.num_pairs; i++) {
-        bench_tally_launch(&s.tally);
+        OK(weir_launch(bench.stream, tick, NULL, WEIR_ARGS(weir_arg_buffer(counter))));
         OK(weir_host_launch(bench.stream, count_run, &s.runs, 0));
     }
     s.exec = bench_end_capture(bench.stream);
 
     CU(StreamBeginCapture, bench.raw, CU_STREAM_CAPTURE_MODE_RELAXED);
     for (size_t i = 0; i < s.num_pairs; i++) {
-        bench_tally_launch_raw(&s.tally);
+        CU(LaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, bench.raw, (void *[]){&address}, NULL);
         CU(LaunchHostFunc, bench.raw, count_run, &s.raw_runs);
     }
     s.raw_exec = bench_raw_end_capture(bench.raw);
@@ -58,7 +64,10 @@ void bench_host_step(bench_result *result) {
     bench_expect_count(s.raw_runs, num_pairs, "the baseline's steps");
     CU(GraphExecDestroy, s.raw_exec);
     weir_release(s.exec);
-    bench_tally_close(&s.tally, num_pairs);
+    uint32_t ticks = 0;
+    OK(weir_copy(bench.stream, weir_span_host(&ticks, sizeof ticks), weir_span_buffer(counter)));
+    OK(weir_stream_sync(bench.stream));
+    bench_expect_count(ticks, 2 * num_pairs, "the kernels of both sides");
 }
 
 typedef struct fan {

@@ -34,7 +34,11 @@ bool weir__thread_start(pthread_t *thread, const char *name, void *(*main)(void 
 }
 
 void weir__relax(unsigned turn) {
-    if (turn % 32 == 31) {
+    /* A yield is a blind spot of a microsecond, and only pays when threads are short of cores. */
+    static atomic_uint period;
+    if (!period)
+        period = weir__count_cores() > 4 ? 512 : 32;
+    if (turn % period == period - 1) {
         sched_yield();
         return;
     }

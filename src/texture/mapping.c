@@ -1,11 +1,16 @@
 #include "texture/mapping.h"
 
-/* On an idle stream the driver maps before it returns, so this is only for a busy machine. */
-#define PATIENCE_NS WEIR__MS
+/*
+ * The driver maps before it returns, even while every hardware queue is held. Only a process's
+ * first mapping has been seen to take longer, on a GPU that other processes were sharing.
+ */
+#define PATIENCE_NS (50 * WEIR__MS)
 
+/* If one change has outlasted the patience, no later array waits behind it. */
 bool weir__can_defer_mapping(weir_context *context) {
     return context->cu->MemMapArrayAsync &&
-           weir__attribute(context, CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED);
+           weir__attribute(context, CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED) &&
+           context->cu->StreamQuery(context->mapper) != CUDA_ERROR_NOT_READY;
 }
 
 /* Maps and unmaps share one stream, which keeps them in order when tiles change hands. */

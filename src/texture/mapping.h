@@ -4,6 +4,7 @@
 
 #include "texture/storage.h"
 
+/* Inside a scope. */
 bool weir__can_defer_mapping(weir_context *context);
 
 /*

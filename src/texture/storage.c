@@ -96,7 +96,7 @@ static weir_status furnish(weir_context *context, const weir__layout *layout, we
                            weir__storage **out) {
     /* Here too, so that threads which create arrays cannot outrun the keeper. */
     weir__cache_shed(context, false);
-    if (!weir__can_defer_mapping(context))
+    if (!shell && !weir__can_defer_mapping(context))
         return create(context, layout, false, out);
     if (!shell)
         WEIR__TRY(create(context, layout, true, &shell));
