@@ -60,7 +60,7 @@ struct cpu_image {
 const cpu_format *weir__cpu_find_format(CUarray_format id);
 
 /* Checks the format, and lays out a packed image that has no bytes yet. A size of 0 counts as 1. */
-CUresult weir__cpu_image_init(cpu_image *image, CUarray_format format, unsigned num_channels,
+CUresult weir__cpu_image_init(cpu_image *image, CUarray_format id, unsigned num_channels,
                               const size_t size[3]);
 
 static inline unsigned char *weir__cpu_row(const cpu_image *image, size_t y, size_t z) {

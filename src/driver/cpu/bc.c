@@ -103,6 +103,6 @@ void weir__cpu_decode_bc4_bc5(const cpu_image *image, const size_t at[3], cpu_te
         const int half = value.from < 0 ? -INT8_MAX / 2 : INT8_MAX / 2;
         const int wide = is_signed ? (value.from * INT16_MAX + half) / INT8_MAX : value.from * 257;
         out->f[i] = (float)(wide + (value.to - value.from) * value.weight) /
-                    (is_signed ? INT16_MAX : UINT16_MAX);
+                    (float)(is_signed ? INT16_MAX : UINT16_MAX);
     }
 }

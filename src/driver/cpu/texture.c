@@ -22,6 +22,8 @@ static CUresult add_level(cpu_sampler *sampler, CUarray array, CUcontext context
     if (!weir__cpu_find_array(array) || array->object.context != context)
         return CUDA_ERROR_INVALID_HANDLE;
     sampler->shape = array->shape;
+    /* A missing alpha is 1 only in an array that is itself compressed, and not in such a view. */
+    sampler->blank.f[3] = array->image.format->is_compressed ? 1 : 0;
     sampler->levels[sampler->num_levels++] = array->image;
     return CUDA_SUCCESS;
 }
@@ -108,8 +110,7 @@ CUresult weir__cpu_TexObjectCreate(CUtexObject *out, const CUDA_RESOURCE_DESC *r
     CUDA_TEXTURE_DESC effective = *options;
     cpu_sampler sampler = {0};
     CPU_TRY(view_resource(&sampler, resource, &effective, context));
-    /* A missing alpha is 1 only in an array that is itself compressed, and not in such a view. */
-    sampler.blank.f[3] = sampler.levels[0].format->is_compressed ? 1 : 0;
+
     if (view)
         CPU_TRY(weir__cpu_sampler_view(&sampler, view));
     CPU_TRY(weir__cpu_sampler_init(&sampler, &effective));
