@@ -20,6 +20,7 @@
 #ifndef WEIR_KERNEL_H
 #define WEIR_KERNEL_H
 
+#include <weir/kernel/condition.h>
 #include <weir/kernel/define.h>
 #include <weir/kernel/surface.h>
 #include <weir/kernel/texture.h>

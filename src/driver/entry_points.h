@@ -86,6 +86,8 @@
     X(GraphDestroyNode, 10000)                                                                     \
     X(GraphInstantiateWithFlags, 11040)                                                            \
     X(GraphLaunch, 10000)                                                                          \
+    X(GraphExecUpdate, 12000)                                                                      \
+    X(GraphExecKernelNodeSetParams, 12000)                                                         \
     X(GraphExecDestroy, 10000)                                                                     \
     X(UserObjectCreate, 11030)                                                                     \
     X(UserObjectRelease, 11030)                                                                    \
@@ -99,6 +101,9 @@
     X(ArrayGetMemoryRequirements, 11060)                                                           \
     X(MipmappedArrayGetMemoryRequirements, 11060)                                                  \
     X(StreamBatchMemOp, 11070)                                                                     \
+    X(GraphAddNode, 12020)                                                                         \
+    X(GraphConditionalHandleCreate, 12030)                                                         \
+    X(StreamBeginCaptureToGraph, 12030)                                                            \
     X(ModuleGetFunctionCount, 12040)                                                               \
     X(ModuleEnumerateFunctions, 12040)                                                             \
     X(FuncLoad, 12040)                                                                             \

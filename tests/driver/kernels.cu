@@ -16,6 +16,14 @@ WEIR_KERNEL(linger, (uint32_t *, started)) {
     weir_sleep_ns(UINT64_C(3600000000000));
 }
 
+WEIR_KERNEL(decide, (weir_cond, condition), (const uint32_t *, value)) {
+    weir_set_condition(condition, *value);
+}
+
+WEIR_KERNEL(count_down, (weir_cond, condition), (uint32_t *, turns)) {
+    weir_set_condition(condition, --*turns);
+}
+
 WEIR_KERNEL(fault) {
     weir_trap();
 }

@@ -65,20 +65,24 @@ static void leave_capture(cpu_capture *capture, CUstream stream) {
     stream->capture = NULL;
 }
 
-/* Releases the streams, and returns the graph. */
-static CUgraph close_capture(cpu_capture *capture) {
+/* Releases the streams. A graph that is not wanted, and that nobody else owns, is destroyed. */
+static void close_capture(cpu_capture *capture, bool is_graph_wanted) {
     CUgraph graph = capture->graph;
+    const bool is_kept = (is_graph_wanted || capture->is_borrowed) && !graph->is_orphaned;
     WEIR__EACH (stream, &capture->streams, struct CUstream_st, capture_link)
         leave_capture(capture, stream);
     weir__list_remove(&captures, &capture->link);
     free(capture);
     graph->is_capturing = false;
-    return graph;
+    WEIR__EACH (node, &graph->nodes, cpu_node, link)
+        node->is_loose = false;
+    if (!is_kept)
+        weir__cpu_graph_destroy(graph);
 }
 
 void weir__cpu_abandon_capture(CUstream stream) {
     if (stream == stream->capture->origin)
-        weir__cpu_graph_destroy(close_capture(stream->capture));
+        close_capture(stream->capture, false);
     else
         leave_capture(stream->capture, stream);
 }
@@ -125,28 +129,59 @@ CUresult weir__cpu_ThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
     return CUDA_SUCCESS;
 }
 
-CUresult weir__cpu_StreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-    CPU_ENTER();
-    static uint64_t last_id;
-    CPU_TRY(weir__cpu_find_stream(&stream));
-    CPU_TRY(weir__cpu_error(stream->object.context));
+static CUresult check_begin(CUstream *stream, CUstreamCaptureMode mode) {
+    CPU_TRY(weir__cpu_find_stream(stream));
+    CUcontext context = (*stream)->object.context;
+    CPU_TRY(weir__cpu_error(context));
     CPU_REQUIRE(is_mode(mode));
-    if (stream == stream->object.context->default_stream)
+    if (*stream == context->default_stream)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    if (stream->capture)
-        return CUDA_ERROR_ILLEGAL_STATE;
+    return (*stream)->capture ? CUDA_ERROR_ILLEGAL_STATE : CUDA_SUCCESS;
+}
+
+/* Captures into `borrowed`, or into a new graph if that is NULL. */
+static CUresult open_capture(CUstream stream, CUstreamCaptureMode mode, CUgraph borrowed) {
+    static uint64_t last_id;
     cpu_capture *capture = malloc(sizeof *capture);
-    CUgraph graph = capture ? weir__cpu_graph_create() : NULL;
-    if (!graph) {
+    CUgraph graph = capture && !borrowed ? weir__cpu_graph_create() : borrowed;
+    if (!capture || !graph) {
         free(capture);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *capture = (cpu_capture){
-        .id = ++last_id, .mode = mode, .thread = pthread_self(), .origin = stream, .graph = graph};
+    *capture = (cpu_capture){.id = ++last_id,
+                             .mode = mode,
+                             .thread = pthread_self(),
+                             .origin = stream,
+                             .graph = graph,
+                             .is_borrowed = borrowed != NULL};
     graph->is_capturing = true;
     weir__list_push(&captures, &capture->link);
     enter_capture(stream, capture);
     return CUDA_SUCCESS;
+}
+
+CUresult weir__cpu_StreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    CPU_ENTER();
+    CPU_TRY(check_begin(&stream, mode));
+    return open_capture(stream, mode, NULL);
+}
+
+CUresult weir__cpu_StreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
+                                             const CUgraphNode *after, const CUgraphEdgeData *edges,
+                                             size_t count, CUstreamCaptureMode mode) {
+    CPU_ENTER();
+    CPU_TRY(check_begin(&stream, mode));
+    CPU_REQUIRE(graph);
+    CPU_TRY(weir__cpu_graph_check_dependencies(graph, after, count));
+    if (edges)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (graph->is_capturing)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    CPU_TRY(weir__cpu_nodes_assign(&stream->tail, after, count));
+    const CUresult result = open_capture(stream, mode, graph);
+    if (result != CUDA_SUCCESS)
+        weir__cpu_nodes_clear(&stream->tail);
+    return result;
 }
 
 CUresult weir__cpu_StreamEndCapture(CUstream stream, CUgraph *out) {
@@ -163,11 +198,10 @@ CUresult weir__cpu_StreamEndCapture(CUstream stream, CUgraph *out) {
     }
     const bool may_end = is_own(capture) || capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED;
     const CUresult result = may_end ? check_end(capture) : CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
-    CUgraph graph = close_capture(capture);
-    if (result == CUDA_SUCCESS && out)
-        *out = graph;
-    else
-        weir__cpu_graph_destroy(graph);
+    const bool is_wanted = result == CUDA_SUCCESS && out;
+    if (is_wanted)
+        *out = capture->graph;
+    close_capture(capture, is_wanted);
     return result;
 }
 
@@ -179,7 +213,7 @@ CUresult weir__cpu_StreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *
     CPU_TRY(weir__cpu_find_stream(&stream));
     CPU_TRY(weir__cpu_error(stream->object.context));
     const cpu_capture *capture = stream->capture;
-    if (!capture || capture->is_invalidated) {
+    if (!capture || weir__cpu_check_capture(capture) != CUDA_SUCCESS) {
         *status = capture ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE;
         return CUDA_SUCCESS;
     }

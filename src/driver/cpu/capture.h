@@ -12,6 +12,7 @@ typedef struct cpu_capture {
     CUstream origin;
     weir__list streams; /* The origin, and those that have forked from it. */
     CUgraph graph;
+    bool is_borrowed; /* The graph was there before, and stays if the capture fails. */
     bool is_invalidated;
 } cpu_capture;
 
@@ -19,7 +20,8 @@ typedef struct cpu_capture {
 cpu_capture *weir__cpu_find_capture(uint64_t id);
 
 static inline CUresult weir__cpu_check_capture(const cpu_capture *capture) {
-    return capture->is_invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+    const bool is_spoiled = capture->is_invalidated || capture->graph->is_orphaned;
+    return is_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
 }
 
 /* Spoils the capture. Returns `reason`, unless it was spoiled before. */

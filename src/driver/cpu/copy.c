@@ -68,7 +68,31 @@ static bool step_fill(cpu_node *node) {
     return true;
 }
 
-static const cpu_kind copy_kind = {.step = step_copy};
+static bool has_array(const copy *work) {
+    return work->dst.texel_bytes || work->src.texel_bytes;
+}
+
+static bool is_flat(const copy *work) {
+    return !has_array(work) && work->extent[1] == 1 && work->extent[2] == 1;
+}
+
+static bool is_same_side(const side *a, const side *b) {
+    return a->first == b->first && a->row_bytes == b->row_bytes && a->slice_bytes == b->slice_bytes;
+}
+
+/* Only a copy of one run of bytes can change, and only within the same kinds of memory. */
+static bool can_retarget(cpu_node *node, cpu_node *next) {
+    const copy *a = weir__cpu_data(node);
+    const copy *b = weir__cpu_data(next);
+    if (is_flat(a) && is_flat(b))
+        return a->dst.place == b->dst.place && a->src.place == b->src.place;
+    return is_same_side(&a->dst, &b->dst) && is_same_side(&a->src, &b->src) &&
+           memcmp(a->extent, b->extent, sizeof a->extent) == 0;
+}
+
+static const cpu_kind copy_kind = {.step = step_copy, .can_become = can_retarget};
+static const cpu_kind array_copy_kind = {
+    .step = step_copy, .can_become = can_retarget, .needs_host = true};
 static const cpu_kind fill_kind = {.step = step_fill};
 
 static CUresult submit_copy(CUstream stream, const copy *work) {
@@ -77,7 +101,8 @@ static CUresult submit_copy(CUstream stream, const copy *work) {
     /* A GPU records such a copy, but then reads the memory out of stream order. */
     if (is_pageable && stream->capture)
         return weir__cpu_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    CPU_TRY(weir__cpu_submit(stream, weir__cpu_node_create(&copy_kind, work, sizeof *work)));
+    const cpu_kind *kind = has_array(work) ? &array_copy_kind : &copy_kind;
+    CPU_TRY(weir__cpu_submit(stream, weir__cpu_node_create(kind, work, sizeof *work)));
     const bool is_blocking = (is_pageable || is_on_host) && !stream->capture;
     return is_blocking ? weir__cpu_finish_stream(stream) : CUDA_SUCCESS;
 }

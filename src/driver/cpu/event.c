@@ -47,8 +47,16 @@ static void release_mark(cpu_node *node) {
     weir__cpu_mark_release(work_of(node)->mark);
 }
 
-static const cpu_kind record_kind = {.step = step_record, .release = release_mark};
-static const cpu_kind wait_kind = {.step = step_wait, .release = release_mark};
+/* A mark belongs to one run of one node. */
+static CUresult forget_mark(cpu_node *copy) {
+    work_of(copy)->mark = NULL;
+    return CUDA_SUCCESS;
+}
+
+static const cpu_kind record_kind = {
+    .step = step_record, .adopt = forget_mark, .release = release_mark, .needs_host = true};
+static const cpu_kind wait_kind = {
+    .step = step_wait, .adopt = forget_mark, .release = release_mark, .needs_host = true};
 
 bool weir__cpu_is_event_node(const cpu_node *node) {
     return node->kind == &record_kind || node->kind == &wait_kind;

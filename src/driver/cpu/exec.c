@@ -1,18 +1,13 @@
 /* Executables: a private clone of a graph, whose nodes run in place, one launch at a time. */
+#include "driver/cpu/exec.h"
+
 #include <stdlib.h>
 
 #include "driver/cpu/capture.h"
-
-struct CUgraphExec_st {
-    cpu_object object;
-    size_t num_refs; /* The handle, and each launch in flight. */
-    CUgraph graph;
-    cpu_nodes event_nodes; /* Those of child graphs too. */
-    cpu_mark *last_launch;
-};
+#include "driver/cpu/conditional.h"
 
 typedef struct launch {
-    CUgraphExec exec;
+    cpu_program *program;
     cpu_mark *previous;
     cpu_mark *end;
     cpu_mark *event_marks[]; /* One for each event node, until they are bound. */
@@ -26,9 +21,7 @@ static void finish_graph_node(cpu_node *node) {
         weir__cpu_resume(node->graph->runner);
 }
 
-bool weir__cpu_step_graph(cpu_node *runner, CUgraph graph) {
-    if (runner->run.stage++ > 0 || !graph->nodes.first)
-        return true;
+bool weir__cpu_start_graph(cpu_node *runner, CUgraph graph) {
     graph->runner = runner;
     WEIR__EACH (node, &graph->nodes, cpu_node, link) {
         graph->num_unfinished++;
@@ -37,31 +30,64 @@ bool weir__cpu_step_graph(cpu_node *runner, CUgraph graph) {
         if (node->num_unmet == 0)
             weir__cpu_start(node, runner->run.context);
     }
-    return false;
+    return graph->nodes.first != NULL;
 }
 
-static void release_exec(void *object) {
-    CUgraphExec exec = object;
-    if (--exec->num_refs > 0)
+void weir__cpu_program_release(cpu_program *program) {
+    if (!program || --program->num_refs > 0)
         return;
+    weir__cpu_nodes_clear(&program->event_nodes);
+    weir__cpu_graph_destroy(program->graph);
+    free(program);
+}
+
+static bool fails_to_list_event(cpu_node *node, void *found) {
+    return weir__cpu_is_event_node(node) && weir__cpu_nodes_add(found, &node, 1) != CUDA_SUCCESS;
+}
+
+cpu_program *weir__cpu_program_create(CUgraph graph) {
+    cpu_program *program = malloc(sizeof *program);
+    if (!program)
+        return NULL;
+    *program = (cpu_program){.num_refs = 1, .graph = weir__cpu_graph_clone(graph)};
+    if (program->graph &&
+        !weir__cpu_graph_find(program->graph, fails_to_list_event, &program->event_nodes))
+        return program;
+    weir__cpu_program_release(program);
+    return NULL;
+}
+
+static void destroy_exec(void *object) {
+    CUgraphExec exec = object;
+    weir__cpu_conditions_set_in_use(exec->program->graph, false);
+    weir__cpu_program_release(exec->program);
     weir__cpu_mark_release(exec->last_launch);
-    weir__cpu_nodes_clear(&exec->event_nodes);
-    weir__cpu_graph_destroy(exec->graph);
     free(exec);
 }
 
-static const cpu_type exec_type = {.destroy = release_exec, .is_unsafe = true};
+static const cpu_type exec_type = {.destroy = destroy_exec, .is_unsafe = true};
 
-static bool step_launch(cpu_node *node) {
-    launch *work = weir__cpu_data(node);
-    const cpu_nodes *event_nodes = &work->exec->event_nodes;
-    if (!weir__cpu_mark_await(work->previous, node))
-        return false;
-    for (size_t i = 0; node->run.stage == 0 && i < event_nodes->count; i++) {
+CUresult weir__cpu_check_exec(CUgraphExec exec) {
+    CPU_REQUIRE(weir__cpu_find(&exec_type, exec));
+    return weir__cpu_error(exec->object.context);
+}
+
+static void begin_launch(launch *work) {
+    const cpu_nodes *event_nodes = &work->program->event_nodes;
+    for (size_t i = 0; i < event_nodes->count; i++) {
         weir__cpu_event_node_bind(event_nodes->items[i], work->event_marks[i]);
         work->event_marks[i] = NULL;
     }
-    if (!weir__cpu_step_graph(node, work->exec->graph))
+    weir__cpu_conditions_reset(work->program->graph);
+}
+
+static bool step_launch(cpu_node *node) {
+    launch *work = weir__cpu_data(node);
+    if (!weir__cpu_mark_await(work->previous, node))
+        return false;
+    if (node->run.stage == 0)
+        begin_launch(work);
+    if (!weir__cpu_step_graph(node, work->program->graph))
         return false;
     weir__cpu_mark_pass(work->end);
     return true;
@@ -69,23 +95,22 @@ static bool step_launch(cpu_node *node) {
 
 static void release_launch(cpu_node *node) {
     launch *work = weir__cpu_data(node);
-    for (size_t i = 0; i < work->exec->event_nodes.count; i++)
+    for (size_t i = 0; i < work->program->event_nodes.count; i++)
         weir__cpu_mark_release(work->event_marks[i]);
     weir__cpu_mark_release(work->previous);
     weir__cpu_mark_release(work->end);
-    release_exec(work->exec);
+    weir__cpu_program_release(work->program);
 }
 
 static const cpu_kind launch_kind = {.step = step_launch, .release = release_launch};
 
-static CUresult list_event_nodes(CUgraph graph, cpu_nodes *found) {
-    WEIR__EACH (node, &graph->nodes, cpu_node, link) {
-        if (weir__cpu_is_event_node(node))
-            CPU_TRY(weir__cpu_nodes_add(found, &node, 1));
-        else if (weir__cpu_child_of(node))
-            CPU_TRY(list_event_nodes(weir__cpu_child_of(node), found));
-    }
-    return CUDA_SUCCESS;
+static bool holds_open_capture(cpu_node *node, void *unused) {
+    (void)unused;
+    CUgraph *inner;
+    for (size_t i = 0; i < weir__cpu_graphs_in(node, &inner); i++)
+        if (inner[i]->is_capturing)
+            return true;
+    return false;
 }
 
 CUresult weir__cpu_GraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph,
@@ -96,24 +121,26 @@ CUresult weir__cpu_GraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph,
     CUcontext context;
     CPU_TRY(weir__cpu_current(&context));
     CPU_TRY(weir__cpu_error(context));
-    CPU_REQUIRE(out && graph && (flags & ~known) == 0);
-    CUgraphExec exec = weir__cpu_create(&exec_type, sizeof *exec, context);
-    if (!exec)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    exec->num_refs = 1;
-    exec->graph = weir__cpu_graph_clone(graph);
-    if (!exec->graph || list_event_nodes(exec->graph, &exec->event_nodes) != CUDA_SUCCESS) {
-        weir__cpu_destroy(exec);
+    CPU_REQUIRE(out && graph && !graph->parent && (flags & ~known) == 0);
+    if (graph->is_capturing || weir__cpu_graph_find(graph, holds_open_capture, NULL))
+        return CUDA_ERROR_ILLEGAL_STATE;
+    CPU_TRY(weir__cpu_check_conditionals(graph));
+    cpu_program *program = weir__cpu_program_create(graph);
+    CUgraphExec exec = program ? weir__cpu_create(&exec_type, sizeof *exec, context) : NULL;
+    if (!exec) {
+        weir__cpu_program_release(program);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
+    exec->program = program;
+    weir__cpu_conditions_set_in_use(graph, true);
     *out = exec;
     return CUDA_SUCCESS;
 }
 
 static CUresult prepare_launch(launch *work, CUgraphExec exec) {
-    const cpu_nodes *event_nodes = &exec->event_nodes;
-    work->exec = exec;
-    exec->num_refs++;
+    const cpu_nodes *event_nodes = &exec->program->event_nodes;
+    work->program = exec->program;
+    work->program->num_refs++;
     work->end = weir__cpu_mark_create();
     if (!work->end)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -133,7 +160,7 @@ CUresult weir__cpu_GraphLaunch(CUgraphExec exec, CUstream stream) {
     CPU_REQUIRE(weir__cpu_find(&exec_type, exec));
     if (stream->capture)
         return weir__cpu_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    const size_t size = sizeof(launch) + exec->event_nodes.count * sizeof(cpu_mark *);
+    const size_t size = sizeof(launch) + exec->program->event_nodes.count * sizeof(cpu_mark *);
     cpu_node *node = weir__cpu_node_create(&launch_kind, NULL, size);
     if (!node)
         return CUDA_ERROR_OUT_OF_MEMORY;

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "driver/cpu/conditional.h"
+
 /* A graph's references to one user object. */
 typedef struct holding {
     weir__link link;
@@ -33,12 +35,26 @@ static void release_child(cpu_node *node) {
     weir__cpu_graph_destroy(*child_slot(node));
 }
 
+static size_t list_child(cpu_node *node, CUgraph **graphs) {
+    *graphs = child_slot(node);
+    return 1;
+}
+
 static const cpu_kind empty_kind = {.step = step_empty};
 static const cpu_kind child_kind = {
-    .step = step_child, .adopt = adopt_child, .release = release_child};
+    .step = step_child, .adopt = adopt_child, .release = release_child, .graphs = list_child};
 
-CUgraph weir__cpu_child_of(cpu_node *node) {
-    return node->kind == &child_kind ? *child_slot(node) : NULL;
+cpu_node *weir__cpu_graph_find(CUgraph graph, bool (*matches)(cpu_node *node, void *data),
+                               void *data) {
+    WEIR__EACH (node, &graph->nodes, cpu_node, link) {
+        CUgraph *inner;
+        cpu_node *found = matches(node, data) ? node : NULL;
+        for (size_t i = 0; !found && i < weir__cpu_graphs_in(node, &inner); i++)
+            found = weir__cpu_graph_find(inner[i], matches, data);
+        if (found)
+            return found;
+    }
+    return NULL;
 }
 
 CUgraph weir__cpu_graph_create(void) {
@@ -48,6 +64,12 @@ CUgraph weir__cpu_graph_create(void) {
 void weir__cpu_graph_destroy(CUgraph graph) {
     if (!graph)
         return;
+    if (graph->is_capturing) {
+        graph->is_orphaned = true;
+        graph->parent = NULL;
+        return;
+    }
+    weir__cpu_conditions_release(graph->conditions);
     WEIR__EACH (node, &graph->nodes, cpu_node, link)
         weir__cpu_node_destroy(node);
     WEIR__EACH (held, &graph->holdings, holding, link) {
@@ -94,6 +116,31 @@ CUresult weir__cpu_graph_add(CUgraph graph, cpu_node *node, cpu_node *const *aft
     return CUDA_SUCCESS;
 }
 
+static void substitute(const cpu_nodes *set, const cpu_node *node, cpu_node *next) {
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i] == node)
+            set->items[i] = next;
+}
+
+void weir__cpu_graph_replace(cpu_node *node, cpu_node *next) {
+    weir__list nodes = {0};
+    while (node->graph->nodes.first) {
+        weir__link *link = weir__list_pop(&node->graph->nodes);
+        weir__list_push(&nodes, link == &node->link ? &next->link : link);
+    }
+    node->graph->nodes = nodes;
+    for (size_t i = 0; i < node->dependencies.count; i++)
+        substitute(&node->dependencies.items[i]->dependents, node, next);
+    for (size_t i = 0; i < node->dependents.count; i++)
+        substitute(&node->dependents.items[i]->dependencies, node, next);
+    next->graph = node->graph;
+    next->original_id = node->original_id;
+    next->dependencies = node->dependencies;
+    next->dependents = node->dependents;
+    node->dependencies = node->dependents = (cpu_nodes){0};
+    weir__cpu_node_destroy(node);
+}
+
 /* A node with its own copy of the work that `data` describes, or NULL. */
 static cpu_node *copy_work(const cpu_kind *kind, const void *data, size_t size) {
     cpu_node *node = weir__cpu_node_create(kind, data, size);
@@ -105,6 +152,7 @@ static cpu_node *copy_work(const cpu_kind *kind, const void *data, size_t size) 
 }
 
 static CUresult copy_contents(CUgraph clone, CUgraph original) {
+    clone->conditions = weir__cpu_conditions_retain(original->conditions);
     WEIR__EACH (node, &original->nodes, cpu_node, link) {
         node->twin = copy_work(node->kind, node->data, node->data_bytes);
         if (!node->twin)
@@ -135,13 +183,17 @@ CUresult weir__cpu_graph_check_nodes(CUgraph graph, cpu_node *const *nodes, size
     return CUDA_SUCCESS;
 }
 
+CUresult weir__cpu_graph_check_dependencies(CUgraph graph, cpu_node *const *nodes, size_t count) {
+    for (size_t i = 0; nodes && i < count; i++)
+        for (size_t j = 0; j < i; j++)
+            CPU_REQUIRE(nodes[i] != nodes[j]);
+    return weir__cpu_graph_check_nodes(graph, nodes, count);
+}
+
 static CUresult add_work(CUgraphNode *out, CUgraph graph, cpu_node *const *after, size_t count,
                          const cpu_kind *kind, const void *data, size_t size) {
     CPU_REQUIRE(out && graph);
-    CPU_TRY(weir__cpu_graph_check_nodes(graph, after, count));
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < i; j++)
-            CPU_REQUIRE(after[i] != after[j]);
+    CPU_TRY(weir__cpu_graph_check_dependencies(graph, after, count));
     cpu_node *node = copy_work(kind, data, size);
     if (!node)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -160,6 +212,8 @@ CUresult weir__cpu_GraphAddChildGraphNode(CUgraphNode *out, CUgraph graph, const
                                           size_t count, CUgraph child) {
     CPU_ENTER();
     CPU_REQUIRE(child && child != graph);
+    if (weir__cpu_has_conditionals(child))
+        return CUDA_ERROR_NOT_SUPPORTED;
     return add_work(out, graph, after, count, &child_kind, (const void *)&child, sizeof(CUgraph));
 }
 
@@ -174,7 +228,7 @@ CUresult weir__cpu_GraphDestroyNode(CUgraphNode node) {
 
 CUresult weir__cpu_GraphDestroy(CUgraph graph) {
     CPU_ENTER();
-    CPU_REQUIRE(graph);
+    CPU_REQUIRE(graph && !graph->parent);
     if (graph->is_capturing)
         return CUDA_ERROR_ILLEGAL_STATE;
     weir__cpu_graph_destroy(graph);
@@ -184,6 +238,8 @@ CUresult weir__cpu_GraphDestroy(CUgraph graph) {
 CUresult weir__cpu_GraphClone(CUgraph *out, CUgraph original) {
     CPU_ENTER();
     CPU_REQUIRE(out && original);
+    if (weir__cpu_has_conditionals(original))
+        return CUDA_ERROR_NOT_SUPPORTED;
     *out = weir__cpu_graph_clone(original);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }

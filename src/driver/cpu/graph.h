@@ -7,7 +7,10 @@
 struct CUgraph_st {
     weir__list nodes; /* In the order of their addition. */
     weir__list holdings;
+    struct cpu_conditions *conditions; /* Its bodies' too. Shared with its executable. */
+    CUgraph parent;                    /* Of a conditional's body. */
     bool is_capturing;
+    bool is_orphaned; /* A body whose node is gone. It lasts until its capture ends. */
 
     /* While an executable's graph runs. */
     cpu_node *runner;
@@ -26,11 +29,28 @@ CUresult weir__cpu_graph_check_nodes(CUgraph graph, cpu_node *const *nodes, size
 /* Adds `node`, which it takes over, after the given nodes of the graph. */
 CUresult weir__cpu_graph_add(CUgraph graph, cpu_node *node, cpu_node *const *after, size_t count);
 
-/* The graph inside `node`, or NULL. */
-CUgraph weir__cpu_child_of(cpu_node *node);
+/* Checks that the nodes are distinct, too. */
+CUresult weir__cpu_graph_check_dependencies(CUgraph graph, cpu_node *const *nodes, size_t count);
 
-/* The step of a node that stands for a graph: it is done when all of the graph's nodes are. */
-bool weir__cpu_step_graph(cpu_node *runner, CUgraph graph);
+/* Gives `next` the place and the edges of `node`, and destroys that. */
+void weir__cpu_graph_replace(cpu_node *node, cpu_node *next);
+
+/* The graphs inside `node`: a child, or a conditional's bodies. Returns their number. */
+static inline size_t weir__cpu_graphs_in(cpu_node *node, CUgraph **graphs) {
+    return node->kind->graphs ? node->kind->graphs(node, graphs) : 0;
+}
+
+/* The first node, at any depth, that `matches`, or NULL. */
+cpu_node *weir__cpu_graph_find(CUgraph graph, bool (*matches)(cpu_node *node, void *data),
+                               void *data);
+
+/* Starts the graph's nodes, and resumes `runner` when all are done. False if there are none. */
+bool weir__cpu_start_graph(cpu_node *runner, CUgraph graph);
+
+/* The step of a node that stands for one run of a graph. */
+static inline bool weir__cpu_step_graph(cpu_node *runner, CUgraph graph) {
+    return runner->run.stage++ > 0 || !weir__cpu_start_graph(runner, graph);
+}
 
 void weir__cpu_user_object_retain(CUuserObject object, size_t count);
 void weir__cpu_user_object_release(CUuserObject object, size_t count);

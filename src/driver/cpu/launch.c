@@ -3,8 +3,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "driver/cpu/exec.h"
 #include "driver/cpu/module.h"
-#include "driver/cpu/stream.h"
 
 enum {
     ARG_ALIGNMENT = 16,
@@ -122,7 +122,7 @@ static CUresult plan(launch *work) {
     return CUDA_SUCCESS;
 }
 
-static CUresult submit_launch(CUstream stream, const launch *planned, void **params) {
+static CUresult create_node(const launch *planned, void **params, cpu_node **out) {
     const uint32_t *sizes = planned->kernel->param_sizes;
     size_t size = sizeof *planned;
     for (size_t i = 0; sizes[i]; i++) {
@@ -136,7 +136,23 @@ static CUresult submit_launch(CUstream stream, const launch *planned, void **par
     *work = *planned;
     for (size_t i = 0, offset = 0; sizes[i]; offset += weir__round_up(sizes[i++], ARG_ALIGNMENT))
         memcpy(work->args + offset, params[i], sizes[i]);
-    return weir__cpu_submit(stream, node);
+    *out = node;
+    return CUDA_SUCCESS;
+}
+
+static CUresult create_launch(CUcontext context, const CUDA_KERNEL_NODE_PARAMS_v2 *params,
+                              cpu_node **out) {
+    CUfunction function = weir__cpu_find_function(params->func);
+    if (!function || function->object.context != context)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (params->extra)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    CPU_REQUIRE(params->sharedMemBytes <= CPU_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
+    launch work = {function->kernel,
+                   {params->gridDimX, params->gridDimY, params->gridDimZ},
+                   {params->blockDimX, params->blockDimY, params->blockDimZ}};
+    CPU_TRY(plan(&work));
+    return create_node(&work, params->kernelParams, out);
 }
 
 CUresult weir__cpu_LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -145,12 +161,22 @@ CUresult weir__cpu_LaunchKernel(CUfunction function, unsigned grid_x, unsigned g
                                 void **params, void **extra) {
     CPU_ENTER();
     CPU_TRY(weir__cpu_open_stream_anywhere(&stream));
-    if (!weir__cpu_find_function(function) || function->object.context != stream->object.context)
-        return CUDA_ERROR_INVALID_HANDLE;
-    if (extra)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    CPU_REQUIRE(shared_bytes <= CPU_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK));
-    launch work = {function->kernel, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}};
-    CPU_TRY(plan(&work));
-    return submit_launch(stream, &work, params);
+    const CUDA_KERNEL_NODE_PARAMS_v2 all = {function, grid_x,  grid_y,       grid_z, block_x,
+                                            block_y,  block_z, shared_bytes, params, extra};
+    cpu_node *node;
+    CPU_TRY(create_launch(stream->object.context, &all, &node));
+    return weir__cpu_submit(stream, node);
+}
+
+CUresult weir__cpu_GraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode original,
+                                                const CUDA_KERNEL_NODE_PARAMS_v2 *params) {
+    CPU_ENTER();
+    CPU_TRY(weir__cpu_check_exec(exec));
+    CPU_REQUIRE(original && original->kind == &launch_kind && params);
+    cpu_node *node;
+    CPU_TRY(create_launch(exec->object.context, params, &node));
+    const CUresult result = weir__cpu_exec_replace(exec, original, node);
+    if (result != CUDA_SUCCESS)
+        weir__cpu_node_destroy(node);
+    return result;
 }

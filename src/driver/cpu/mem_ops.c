@@ -45,7 +45,20 @@ static bool step_ops(cpu_node *node) {
     return true;
 }
 
-static const cpu_kind ops_kind = {.step = step_ops, .can_resume = pass_wait};
+/* Addresses, values and comparisons can change, but a write stays a write. */
+static bool has_same_ops(cpu_node *node, cpu_node *next) {
+    const mem_op *ops = weir__cpu_data(node);
+    const mem_op *next_ops = weir__cpu_data(next);
+    if (node->data_bytes != next->data_bytes)
+        return false;
+    for (size_t i = 0; i < node->data_bytes / sizeof(mem_op); i++)
+        if ((ops[i].kind == WRITE) != (next_ops[i].kind == WRITE))
+            return false;
+    return true;
+}
+
+static const cpu_kind ops_kind = {
+    .step = step_ops, .can_resume = pass_wait, .can_become = has_same_ops, .needs_host = true};
 
 static CUresult read_op(const CUstreamBatchMemOpParams *params, mem_op *op) {
     if (params->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32) {

@@ -29,6 +29,11 @@ typedef struct cpu_kind {
     /* Makes a bytewise copy own what it points to. After a failure, `release` must still work. */
     CUresult (*adopt)(cpu_node *copy);
     void (*release)(cpu_node *node);
+    /* The graphs inside the node. */
+    size_t (*graphs)(cpu_node *node, CUgraph **graphs);
+    /* Whether an executable may take `next`, of this kind too, in its place. NULL allows any. */
+    bool (*can_become)(cpu_node *node, cpu_node *next);
+    bool needs_host; /* A GPU cannot start it by itself, so no conditional's body may hold it. */
 } cpu_kind;
 
 struct CUgraphNode_st {
@@ -48,7 +53,7 @@ struct CUgraphNode_st {
     size_t num_unmet;
     uint64_t id;
     uint64_t original_id; /* Of the node that this is a clone of. */
-    cpu_node *twin;       /* Its clone, while its graph is being cloned. */
+    cpu_node *twin;       /* Its counterpart, while its graph is cloned or compared. */
     bool is_loose;        /* A capture has yet to join it. */
 
     /* One run. Launches of an executable never overlap, so a node needs only one of these. */

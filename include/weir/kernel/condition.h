@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** @file
+ * Steering a graph's conditionals from a kernel. Include weir/kernel.h, not this. */
+#ifndef WEIR_KERNEL_CONDITION_H
+#define WEIR_KERNEL_CONDITION_H
+
+#include <weir/kernel/define.h>
+
+/** A kernel parameter that weir_arg_condition() fills. */
+typedef uint64_t weir_cond;
+
+/** Sets the value that the condition's node reads next. Call it from one thread at a time. */
+WEIR_DEVICE void weir_set_condition(weir_cond condition, uint32_t value) {
+#ifdef __CUDACC__
+    cudaGraphSetConditional(condition, value);
+#else
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): here the handle is the value's address. */
+    __atomic_store_n((uint32_t *)(uintptr_t)condition, value, __ATOMIC_RELAXED);
+#endif
+}
+
+#endif

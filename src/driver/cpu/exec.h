@@ -1,0 +1,30 @@
+/* Executables, and what they run. */
+#ifndef WEIR_DRIVER_CPU_EXEC_H
+#define WEIR_DRIVER_CPU_EXEC_H
+
+#include "driver/cpu/graph.h"
+
+/* What launches run. It never changes while one is in flight: an update makes another. */
+typedef struct cpu_program {
+    size_t num_refs; /* The executable, and each launch in flight. */
+    CUgraph graph;
+    cpu_nodes event_nodes; /* Those of child graphs too. */
+} cpu_program;
+
+struct CUgraphExec_st {
+    cpu_object object;
+    cpu_program *program;
+    cpu_mark *last_launch;
+};
+
+/* A program with a clone of `graph`, or NULL. */
+cpu_program *weir__cpu_program_create(CUgraph graph);
+void weir__cpu_program_release(cpu_program *program);
+
+/* Checks the handle, and that its context works. */
+CUresult weir__cpu_check_exec(CUgraphExec exec);
+
+/* Has later launches run `next` for `original`. Takes `next` over, unless it fails. */
+CUresult weir__cpu_exec_replace(CUgraphExec exec, const cpu_node *original, cpu_node *next);
+
+#endif
