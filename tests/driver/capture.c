@@ -3,11 +3,6 @@
 
 static const CUDA_ARRAY3D_DESCRIPTOR small_array = {4, 4, 0, CU_AD_FORMAT_FLOAT, 1};
 
-static void launch_and_wait(CUgraphExec exec) {
-    CU_OK(t.cu->GraphLaunch(exec, raw.a));
-    CU_OK(t.cu->StreamSynchronize(raw.a));
-}
-
 static void assert_shape(CUgraph graph, size_t num_nodes, size_t num_edges) {
     size_t count = 0;
     CU_OK(t.cu->GraphGetNodes(graph, NULL, &count));
@@ -42,8 +37,8 @@ TEST(captured_work_runs_only_when_launched_and_on_every_launch) {
     CUgraphExec exec = raw_instantiate(raw_end_capture(raw.a));
     CU_OK(t.cu->StreamSynchronize(raw.a));
     assert_int_equal(raw.words[0], 0);
-    launch_and_wait(exec);
-    launch_and_wait(exec);
+    raw_run(exec);
+    raw_run(exec);
     assert_int_equal(raw.words[0], 1212);
 }
 
@@ -114,7 +109,7 @@ TEST(events_fork_and_join_a_capture) {
     CUgraph graph = raw_end_capture(raw.a);
     assert_int_equal(raw_capture_status(raw.b), CU_STREAM_CAPTURE_STATUS_NONE);
     assert_shape(graph, 4, 4);
-    launch_and_wait(raw_instantiate(graph));
+    raw_run(raw_instantiate(graph));
     assert_int_equal(raw.words[0], 123);
     assert_int_equal(raw.words[1], 9);
 }
@@ -206,7 +201,7 @@ TEST(an_executable_enters_a_capture_only_as_a_child_graph) {
     CU_OK(raw_append(raw.a, 3));
     assert_ptr_equal(raw_end_capture(raw.a), graph);
     CUgraphExec child_exec = raw_instantiate(child);
-    launch_and_wait(raw_instantiate(graph));
+    raw_run(raw_instantiate(graph));
     assert_int_equal(raw.words[0], 123);
 
     raw_begin_capture(raw.a);
@@ -241,8 +236,8 @@ TEST(a_clone_is_edited_without_touching_its_original) {
     CU_OK(t.cu->GraphDestroyNode(twin));
     assert_shape(graph, 2, 1);
     assert_shape(clone, 1, 0);
-    launch_and_wait(raw_instantiate(graph));
-    launch_and_wait(raw_instantiate(clone));
+    raw_run(raw_instantiate(graph));
+    raw_run(raw_instantiate(clone));
     assert_int_equal(raw.words[0], 122);
 }
 
@@ -283,7 +278,7 @@ TEST(an_added_dependency_joins_the_ones_that_were_there) {
                                                 CU_STREAM_ADD_CAPTURE_DEPENDENCIES));
     CU_OK(raw_append(raw.a, 2));
     assert_shape(raw_end_capture(raw.a), 3, 2);
-    launch_and_wait(raw_instantiate(graph));
+    raw_run(raw_instantiate(graph));
     assert_int_equal(raw.words[0], 12);
 }
 

@@ -6,7 +6,7 @@
 
 enum { MAX_OWNED = 256, MAX_COUNTERS = 64 };
 
-typedef enum owned_kind { STREAM, MEMORY, ARRAY, MIPMAP, TEXTURE, SURFACE, EXEC } owned_kind;
+typedef enum owned_kind { STREAM, MEMORY, ARRAY, MIPMAP, TEXTURE, SURFACE, GRAPH, EXEC } owned_kind;
 
 typedef struct owned {
     owned_kind kind;
@@ -49,6 +49,7 @@ static CUresult destroy(owned thing) {
     case MIPMAP: return t.cu->MipmappedArrayDestroy(thing.handle);
     case TEXTURE: return t.cu->TexObjectDestroy(thing.id);
     case SURFACE: return t.cu->SurfObjectDestroy(thing.id);
+    case GRAPH: return t.cu->GraphDestroy(thing.handle);
     default: return t.cu->GraphExecDestroy(thing.handle);
     }
 }
@@ -230,12 +231,35 @@ CUgraph raw_end_capture(CUstream stream) {
     return graph;
 }
 
-CUgraphExec raw_instantiate(CUgraph graph) {
+CUgraphNode raw_last_node(CUstream stream) {
+    CUstreamCaptureStatus status;
+    const CUgraphNode *tail;
+    size_t count;
+    CU_OK(t.cu->StreamGetCaptureInfo(stream, &status, NULL, NULL, &tail, &count));
+    return count > 0 ? tail[count - 1] : NULL;
+}
+
+static CUgraphExec instantiate(CUgraph graph) {
     CUgraphExec exec;
     CU_OK(t.cu->GraphInstantiateWithFlags(&exec, graph, 0));
     keep((owned){EXEC, .handle = exec});
+    return exec;
+}
+
+CUgraphExec raw_instantiate(CUgraph graph) {
+    CUgraphExec exec = instantiate(graph);
     CU_OK(t.cu->GraphDestroy(graph));
     return exec;
+}
+
+CUgraphExec raw_instantiate_kept(CUgraph graph) {
+    keep((owned){GRAPH, .handle = graph});
+    return instantiate(graph);
+}
+
+void raw_run(CUgraphExec exec) {
+    CU_OK(t.cu->GraphLaunch(exec, raw.a));
+    CU_OK(t.cu->StreamSynchronize(raw.a));
 }
 
 CUstreamCaptureStatus raw_capture_status(CUstream stream) {

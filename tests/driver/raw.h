@@ -59,8 +59,15 @@ void raw_begin_capture(CUstream stream);
 CUgraph raw_end_capture(CUstream stream);
 CUstreamCaptureStatus raw_capture_status(CUstream stream);
 
-/* Destroys the graph. */
+/* The node that the stream captured last, or NULL. */
+CUgraphNode raw_last_node(CUstream stream);
+
+/* The first destroys the graph now, and the second leaves that to the teardown. */
 CUgraphExec raw_instantiate(CUgraph graph);
+CUgraphExec raw_instantiate_kept(CUgraph graph);
+
+/* Launches on raw.a, and waits. */
+void raw_run(CUgraphExec exec);
 
 /* Gives the graph a user object, and returns the number of times that its destructor has run. */
 const _Atomic int *raw_attach_counter(CUgraph graph);
