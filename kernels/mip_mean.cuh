@@ -57,6 +57,11 @@ SPECIALIZED uint32_t sign_bit(weir__mip_format format) {
     return format.is_signed << (format.channel_bits - 1);
 }
 
+/* As the texture unit has it, the last of two or four channels is alpha. */
+SPECIALIZED bool is_light(weir__mip_format format, uint32_t channel) {
+    return format.is_srgb && channel < (format.num_channels == 4 ? 3U : 1U);
+}
+
 /* Splits a texel into the numbers that are averaged. */
 SPECIALIZED void integer_decode(texel value, weir__mip_format format, uint32_t channels[4]) {
     const uint32_t sign = sign_bit(format);
@@ -67,14 +72,14 @@ SPECIALIZED void integer_decode(texel value, weir__mip_format format, uint32_t c
         /* The two lowest SNORM codes both mean -1. */
         if (format.is_snorm && channels[c] == sign)
             channels[c]++;
-        if (format.is_srgb && c < 3)
+        if (is_light(format, c))
             channels[c] = srgb_light[channels[c]];
     }
 }
 
 SPECIALIZED texel integer_encode(uint32_t c[4], weir__mip_format format) {
     UNROLLED for (uint32_t i = 0; i < 3; i++) {
-        if (format.is_srgb)
+        if (is_light(format, i))
             c[i] = srgb_encode(c[i]);
     }
     const texel packed = {c[0] | c[1] << 10 | c[2] << 20 | c[3] << 30, 0, 0, 0};

@@ -63,7 +63,7 @@ typedef struct weir_mipgen_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /** Weight colour by the fourth channel, so that transparent texels do not bleed theirs. */
     uint32_t is_alpha_weighted;
-    /** Average colour in linear light, and a fourth channel as it is. For uint8 and unorm8. */
+    /** Average in linear light, but the last of 2 or 4 channels as it is. For uint8 and unorm8. */
     uint32_t is_srgb;
 } weir_mipgen_options;
 

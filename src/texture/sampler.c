@@ -84,7 +84,9 @@ static weir_status read_addressing(const weir_texture_options *options,
                 name);
         if (address_modes[mode].needs_normalized_coords && !is_normalized)
             return weir__invalid("address[%d] is %s, which needs is_normalized_coords", axis, name);
-        sampler->addressMode[axis] = address_modes[mode].native;
+        /* The hardware samples a 1D array as one row of an image, and would blend in the border. */
+        const bool is_present = (uint32_t)axis < resource->num_axes || resource->is_cubemap;
+        sampler->addressMode[axis] = address_modes[is_present ? mode : WEIR_ADDRESS_CLAMP].native;
     }
     return WEIR_OK;
 }

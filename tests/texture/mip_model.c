@@ -158,7 +158,7 @@ typedef struct step {
 
 static uint32_t reduce(const step *s, const int64_t at[3], uint32_t channel) {
     const weir_format format = s->options->format;
-    const bool is_srgb = s->how->is_srgb && channel < 3;
+    const bool is_srgb = s->how->is_srgb && channel < (s->options->num_channels == 4 ? 3U : 1U);
     int64_t first[3], last[3];
     for (int axis = 0; axis < 3; axis++) {
         first[axis] = at[axis] * s->from[axis] / s->to[axis];
