@@ -69,6 +69,7 @@ typedef struct weir_mipmap weir_mipmap;         /**< A chain of arrays that halv
 typedef struct weir_texture weir_texture;       /**< A way for kernels to sample memory. */
 typedef struct weir_surface weir_surface;       /**< A way for kernels to address an array. */
 typedef struct weir_graph weir_graph;           /**< Recorded work and its dependencies. */
+typedef struct weir_node weir_node;             /**< One operation in a graph. */
 typedef struct weir_graph_exec weir_graph_exec; /**< A graph that is ready to launch. */
 
 /** The result of a call. weir_last_error() has the detail. */

@@ -46,6 +46,17 @@ typedef struct weir_buffer_wrap_options {
 WEIR_API weir_status weir_buffer_create(weir_context *context, const weir_buffer_options *options,
                                         weir_buffer **out);
 
+/**
+ * Creates a device buffer for the work that follows in `stream`. Release it to free it.
+ *
+ * In a graph of weir's this is a node, and the memory belongs to the graph: each executable gets
+ * its own when it is instantiated, so several can run at once, and its contents do not carry over
+ * from launch to launch. Such a buffer has no address, cannot back a texture, and works only in
+ * graphs. On any other stream this is weir_buffer_create().
+ */
+WEIR_API weir_status weir_buffer_alloc(weir_stream *stream, const weir_buffer_options *options,
+                                       weir_buffer **out);
+
 /** Makes a buffer of foreign memory. Ordinary host memory needs none: see weir_span_host(). */
 WEIR_API weir_status weir_buffer_wrap(weir_context *context,
                                       const weir_buffer_wrap_options *options, weir_buffer **out);

@@ -46,6 +46,12 @@ WEIR_API weir_span weir_span_host(const void *data, size_t size);
 /** Host memory that the copy snapshots before it returns. Only a source can be a value. */
 WEIR_API weir_span weir_span_value(const void *data, size_t size);
 
+/**
+ * A place for host memory in a graph, which every launch fills with weir_bind_src() or
+ * weir_bind_dst(). Only a builder, an editor or a capture that weir began takes it.
+ */
+WEIR_API weir_span weir_span_unbound(size_t size);
+
 /** A whole buffer. The work retains it. */
 WEIR_API weir_span weir_span_buffer(weir_buffer *buffer);
 

@@ -76,4 +76,14 @@ WEIR_API weir_status weir_graph_instantiate(weir_graph *graph,
  */
 WEIR_API weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec);
 
+/**
+ * Adds `graph`, as it is now, as one child node, with no need for an executable.
+ *
+ * @retval WEIR_ERR_INVALID_STATE The stream is not being captured, and is no builder or editor.
+ */
+WEIR_API weir_status weir_graph_embed(weir_stream *stream, weir_graph *graph);
+
+/** weir_keep() for a graph: adds a node with no edges that retains `handle`. */
+WEIR_API weir_status weir_graph_keep(weir_graph *graph, void *handle);
+
 #endif

@@ -63,6 +63,15 @@ WEIR_API int32_t weir_stream_get_priority(const weir_stream *stream);
  */
 WEIR_API weir_status weir_stream_sync(weir_stream *stream);
 
+/**
+ * Retains `handle` until the work that is in the stream now has ended, or under capture for as long
+ * as the graph can run. For uses that weir cannot see, such as a texture id inside a struct: call
+ * it after the launch. In a graph of weir's it is a node, which does nothing else.
+ *
+ * @retval WEIR_ERR_INVALID_ARGUMENT `handle` is a stream, a graph or an executable.
+ */
+WEIR_API weir_status weir_keep(weir_stream *stream, void *handle);
+
 /** Creates an event. One that was never recorded counts as done. */
 WEIR_API weir_status weir_event_create(weir_context *context, const weir_event_options *options,
                                        weir_event **out);

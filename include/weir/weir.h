@@ -7,6 +7,7 @@
 #include <weir/array.h>
 #include <weir/base.h>
 #include <weir/buffer.h>
+#include <weir/condition.h>
 #include <weir/context.h>
 #include <weir/copy.h>
 #include <weir/cuda.h>
@@ -15,7 +16,9 @@
 #include <weir/host.h>
 #include <weir/loop.h>
 #include <weir/module.h>
+#include <weir/node.h>
 #include <weir/stream.h>
 #include <weir/texture.h>
+#include <weir/update.h>
 
 #endif
