@@ -68,7 +68,7 @@ WEIR_API weir_status weir_buffer_slice(weir_buffer *buffer, size_t offset_bytes,
 /** Returns the size in bytes, or 0 if `buffer` is not a buffer. */
 WEIR_API size_t weir_buffer_get_size(const weir_buffer *buffer);
 
-/** Returns the address that kernels see (a `CUdeviceptr`), or 0 if `buffer` is not a buffer. */
+/** Returns the address that kernels see (a `CUdeviceptr`), or 0 if `buffer` has none. */
 WEIR_API uint64_t weir_buffer_get_address(const weir_buffer *buffer);
 
 /** Returns the host's pointer to a pinned buffer, or NULL for anything else. */

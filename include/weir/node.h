@@ -58,7 +58,7 @@ WEIR_API weir_status weir_graph_build(weir_graph *graph, weir_node *const *after
                                       weir_stream **out);
 
 /** Makes a builder's next operation come after these nodes, and no others. */
-WEIR_API weir_status weir_stream_set_dependencies(weir_stream *builder, weir_node *const *after,
+WEIR_API weir_status weir_stream_set_dependencies(weir_stream *stream, weir_node *const *after,
                                                   size_t num_after);
 
 /**

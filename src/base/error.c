@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #define TEXT(x) #x
 #define VERSION(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -28,6 +29,7 @@ static const char *const status_names[] = {
 
 _Thread_local weir__call_name weir__this_call;
 static _Thread_local char detail[WEIR__ERROR_BYTES];
+static _Thread_local size_t reason_offset;
 
 /* Set before any of weir's threads exists. */
 static weir_log_fn log_hook;
@@ -65,10 +67,16 @@ void weir__report(weir_status status, const char *format, ...) {
         snprintf(detail, sizeof detail, "%.48s \"%.64s\": %s", function, call.label, message);
     else
         snprintf(detail, sizeof detail, "%.48s: %s", function, message);
+    reason_offset = strlen(detail) - strlen(message);
     if (log_hook)
         log_hook(status, detail, log_data);
 }
 
+const char *weir__last_reason(void) {
+    return detail + reason_offset;
+}
+
 void weir__restore_error(const char *text) {
+    reason_offset = 0;
     snprintf(detail, sizeof detail, "%s", text);
 }

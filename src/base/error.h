@@ -38,6 +38,9 @@ void weir__report(weir_status status, const char *format, ...)
 #define weir__fail(status, ...) (weir__report(status, __VA_ARGS__), (weir_status)(status))
 #define weir__invalid(...) weir__fail(WEIR_ERR_INVALID_ARGUMENT, __VA_ARGS__)
 
+/* The latest detail without the call's name, to be quoted in a wider one. */
+const char *weir__last_reason(void);
+
 /* Sets the detail to text that was reported before, perhaps on another thread. */
 void weir__restore_error(const char *text);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/options.h"
+#include "core/stream.h"
 
 /* Memory from cuMemAlloc, on a device without pools. Freeing it waits, so it goes to the cache. */
 typedef struct plain_block {
@@ -107,25 +108,62 @@ static weir_status check_size(uint64_t size) {
     return size ? WEIR_OK : weir__invalid("size is 0, but a buffer needs at least one byte");
 }
 
+weir_status weir__buffer_create(weir_context *context, const weir_buffer_options *options,
+                                weir_buffer **out) {
+    weir__scope scope;
+    WEIR__TRY(weir__enter(context, &scope));
+    const weir__class *cls = context->pool && !options->is_pinned ? &pooled_class : &buffer_class;
+    weir_buffer *buffer = weir__handle_new(context, cls, sizeof *buffer, options->label);
+    weir_status status = WEIR_ERR_OUT_OF_MEMORY;
+    if (buffer) {
+        buffer->size = options->size;
+        status = options->is_pinned ? allocate_pinned(buffer) : allocate_device(buffer);
+    }
+    weir__leave(&scope);
+    return weir__hand_over(status, buffer, out);
+}
+
+static weir_status read_options(weir_buffer_options *options, const weir_buffer_options *given) {
+    WEIR__TRY(WEIR__READ_OPTIONS(options, given));
+    weir__name_label(options->label);
+    return check_size(options->size);
+}
+
 weir_status weir_buffer_create(weir_context *context, const weir_buffer_options *given,
                                weir_buffer **out) {
     WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
     weir_buffer_options options;
-    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
-    weir__name_label(options.label);
-    WEIR__TRY(check_size(options.size));
+    WEIR__TRY(read_options(&options, given));
+    return weir__buffer_create(context, &options, out);
+}
 
-    weir__scope scope;
-    WEIR__TRY(weir__enter(context, &scope));
-    const weir__class *cls = context->pool && !options.is_pinned ? &pooled_class : &buffer_class;
-    weir_buffer *buffer = weir__handle_new(context, cls, sizeof *buffer, options.label);
-    weir_status status = WEIR_ERR_OUT_OF_MEMORY;
-    if (buffer) {
-        buffer->size = options.size;
-        status = options.is_pinned ? allocate_pinned(buffer) : allocate_device(buffer);
-    }
-    weir__leave(&scope);
-    return weir__hand_over(status, buffer, out);
+weir_status weir_buffer_alloc(weir_stream *stream, const weir_buffer_options *given,
+                              weir_buffer **out) {
+    WEIR__BEGIN_OUT(stream, WEIR__STREAM, out);
+    weir_context *context = stream->handle.context;
+    weir_buffer_options options;
+    WEIR__TRY(read_options(&options, given));
+    if (options.is_pinned)
+        return weir__invalid("is_pinned is set, but this call makes device memory; use "
+                             "weir_buffer_create");
+    weir__access access;
+    WEIR__TRY(weir__stream_open(stream, &access));
+    bool is_in_graph = access.recorder != NULL;
+    (void)weir__stream_close(&access, WEIR_OK);
+    if (!is_in_graph)
+        return weir__buffer_create(context, &options, out);
+
+    if (options.size >= WEIR__MIN(WEIR__SYMBOL_BYTES, context->info.memory_bytes))
+        return weir__fail(WEIR_ERR_OUT_OF_MEMORY,
+                          "size is %" PRIu64 ", which is more than a graph "
+                          "can own on this device",
+                          options.size);
+    weir_buffer *buffer = weir__handle_new(context, &buffer_class, sizeof *buffer, options.label);
+    if (!buffer)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    buffer->size = options.size;
+    buffer->handle.device_id = weir__new_symbol_id();
+    return weir__hand_over(weir__enqueue_holder(stream, WEIR_NODE_ALLOC, buffer), buffer, out);
 }
 
 weir_status weir__inspect_pointer(weir_context *context, uint64_t address,
@@ -212,7 +250,8 @@ size_t weir_buffer_get_size(const weir_buffer *buffer) {
 }
 
 uint64_t weir_buffer_get_address(const weir_buffer *buffer) {
-    return weir__is(buffer, WEIR__BUFFER) ? buffer->handle.device_id : 0;
+    return weir__is(buffer, WEIR__BUFFER) && !weir__is_symbolic(buffer) ? buffer->handle.device_id
+                                                                        : 0;
 }
 
 void *weir_buffer_get_host(const weir_buffer *buffer) {

@@ -17,6 +17,10 @@ struct weir_buffer {
     void *destroy_data;
 };
 
+/* weir_buffer_create(), with options that have been checked. */
+weir_status weir__buffer_create(weir_context *context, const weir_buffer_options *options,
+                                weir_buffer **out);
+
 typedef enum weir__memory { WEIR__ORDINARY, WEIR__PINNED, WEIR__DEVICE } weir__memory;
 
 typedef struct weir__pointer_info {

@@ -4,8 +4,8 @@
  * Lock order, outermost first. A thread that opens gates takes only locks below the line, and no
  * lock below the line is ever held across a driver call.
  *
+ *   exec->lock (one at a time)
  *   queue->lock (one at a time; the keeper only tries it)
- *   exec->lock
  *   graph->lock, capture->lock, event->lock
  *   keeper.work_lock
  *   queue->retire_lock, device->quiet

@@ -6,6 +6,7 @@
 
 static weir_status move_linear(const void *target, const weir__piece *piece, weir__site *site) {
     weir__place place = *(const weir__place *)target;
+    place.address = weir__resolve(site->symbols, place.address);
     place.x_bytes = piece->x_bytes;
     place.y = piece->y;
     place.z = piece->z;
@@ -60,18 +61,19 @@ typedef struct fill_params {
 static weir_status emit_fill(const weir__op *op, weir__site *site) {
     const fill_params *p = op->params;
     weir_context *context = site->context;
+    CUdeviceptr address = weir__resolve(site->symbols, p->address);
     if (p->pattern_bytes == 1)
-        return WEIR__CU(context, MemsetD8Async, p->address, (uint8_t)p->pattern, p->count,
+        return WEIR__CU(context, MemsetD8Async, address, (uint8_t)p->pattern, p->count,
                         site->stream);
     if (p->pattern_bytes == 2)
-        return WEIR__CU(context, MemsetD16Async, p->address, (uint16_t)p->pattern, p->count,
+        return WEIR__CU(context, MemsetD16Async, address, (uint16_t)p->pattern, p->count,
                         site->stream);
-    return WEIR__CU(context, MemsetD32Async, p->address, p->pattern, p->count, site->stream);
+    return WEIR__CU(context, MemsetD32Async, address, p->pattern, p->count, site->stream);
 }
 
 static weir_status fill_side(weir_stream *stream, const weir__side *side, const void *pattern,
                              uint32_t pattern_bytes) {
-    static const weir__op_class fill_class = {"fill", emit_fill};
+    static const weir__op_class fill_class = {WEIR_NODE_FILL, emit_fill};
     if (!side->buffer)
         return weir__invalid("dst is host memory, but must be a buffer");
     if (side->address % pattern_bytes || side->reach % pattern_bytes)

@@ -13,8 +13,18 @@ WEIR__APART static weir_status ask_about_capture(weir__access *access) {
     queue->was_captured &= access->capture != CU_STREAM_CAPTURE_STATUS_NONE;
     if (access->capture != CU_STREAM_CAPTURE_STATUS_ACTIVE)
         return WEIR_OK;
-    return WEIR__CU(queue->context, StreamGetCaptureInfo, queue->native, &access->capture,
-                    &access->capture_id, &access->graph, NULL, NULL);
+    WEIR__TRY(WEIR__CU(queue->context, StreamGetCaptureInfo, queue->native, &access->capture,
+                       &access->capture_id, &access->graph, NULL, NULL));
+    access->recorder = weir__find_capture(queue->context, access->capture_id);
+    return WEIR_OK;
+}
+
+WEIR__APART static weir_status open_recorder(weir_stream *stream, weir__access *access) {
+    WEIR__TRY(weir__enter(stream->handle.context, &access->scope));
+    access->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    access->capture_id = 0;
+    access->recorder = weir_retain(stream->recorder);
+    return WEIR_OK;
 }
 
 WEIR__HOT static weir_status open_stream(weir_stream *stream, weir__access *access,
@@ -23,6 +33,9 @@ WEIR__HOT static weir_status open_stream(weir_stream *stream, weir__access *acce
     access->stream = stream;
     access->queue = queue;
     access->capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    access->recorder = NULL;
+    if (!queue)
+        return open_recorder(stream, access);
     access->scope = (weir__scope){queue->context, CU_STREAM_CAPTURE_MODE_RELAXED};
     if (weir__confinement || weir__is_exiting || queue->context->fault)
         WEIR__TRY(weir__check_entry(queue->context));
@@ -38,7 +51,10 @@ weir_status weir__stream_open(weir_stream *stream, weir__access *access) {
 }
 
 WEIR__HOT weir_status weir__stream_close(weir__access *access, weir_status status) {
-    pthread_mutex_unlock(&access->queue->lock);
+    if (access->queue)
+        pthread_mutex_unlock(&access->queue->lock);
+    if (access->recorder)
+        weir_release(access->recorder);
     if (access->scope.is_complete)
         weir__leave(&access->scope);
     return status;
@@ -172,6 +188,9 @@ weir_status weir__hoard_for_graph(weir_context *context, CUgraph graph, weir__ho
 WEIR__APART static weir_status record_foreign(weir__access *access, const weir__op *op) {
     weir_context *context = access->queue->context;
     weir__host_site host = {0};
+    for (size_t i = 0; i < op->num_uses; i++)
+        if (weir__is_symbolic(op->uses[i]))
+            return weir__refuse_symbol(op->uses[i]);
     if (op->num_uses || op->has_host_work)
         WEIR__TRY(weir__hoard_for_graph(context, access->graph, &host.hoard));
     for (size_t i = 0; i < op->num_uses; i++)
@@ -192,25 +211,30 @@ weir__recorder *weir__find_capture(weir_context *context, cuuint64_t id) {
     return found;
 }
 
+WEIR__APART static weir_status refuse_outside_graph(const weir__op *op) {
+    return weir__fail(
+        WEIR_ERR_INVALID_STATE,
+        "%s exists only in graphs, so it needs a builder or a capture that weir began",
+        op->is_unbound ? "an unbound span" : "this operation");
+}
+
 WEIR__HOT weir_status weir__submit(weir__access *access, const weir__op *op) {
-    if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE)
-        return run(access, op);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
         return weir__fail(WEIR_ERR_CAPTURE, "the stream's capture was invalidated; end it");
-    if (op->recorded)
+    if (access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE && op->recorded)
         op = op->recorded;
-    weir__recorder *recorder = weir__find_capture(access->queue->context, access->capture_id);
-    weir_status status =
-        recorder ? recorder->cls->record(recorder, access->stream, op) : record_foreign(access, op);
-    weir_release(recorder);
-    return status;
+    if (access->recorder)
+        return access->recorder->cls->record(access->recorder, access->stream, op);
+    if (op->is_unbound || op->needs_graph)
+        return refuse_outside_graph(op);
+    return access->capture == CU_STREAM_CAPTURE_STATUS_NONE ? run(access, op)
+                                                            : record_foreign(access, op);
 }
 
 weir_status weir__hold_for_capture(weir__access *access, void *handle) {
     weir_context *context = access->queue->context;
-    WEIR_AUTO weir__recorder *recorder = weir__find_capture(context, access->capture_id);
-    if (recorder)
-        return recorder->cls->hold(recorder, handle);
+    if (access->recorder)
+        return access->recorder->cls->hold(access->recorder, handle);
     weir__hoard *hoard;
     WEIR__TRY(weir__hoard_for_graph(context, access->graph, &hoard));
     return weir__hoard_add(hoard, handle);

@@ -16,7 +16,12 @@ struct weir_event {
     uint64_t entries;
     bool is_captured;
     cuuint64_t capture_id;
+    void *point; /* If it was on a builder: that builder's last nodes. `queue` is then NULL. */
 };
+
+static void finalize_event(void *handle) {
+    weir_release(((weir_event *)handle)->point);
+}
 
 static void dispose_event(void *handle) {
     weir_event *event = handle;
@@ -27,7 +32,7 @@ static void dispose_event(void *handle) {
         context->cu->EventDestroy(event->native);
 }
 
-static const weir__class event_class = {WEIR__EVENT, NULL, dispose_event};
+static const weir__class event_class = {WEIR__EVENT, finalize_event, dispose_event};
 
 static bool is_external(const weir_event *event) {
     return event->fork != event->native;
@@ -99,8 +104,8 @@ static weir_status emit_wait(const weir__op *op, weir__site *site) {
                     site->is_capturing ? CU_EVENT_WAIT_EXTERNAL : CU_EVENT_WAIT_DEFAULT);
 }
 
-static const weir__op_class record_class = {"event record", emit_record};
-static const weir__op_class wait_class = {"event wait", emit_wait};
+static const weir__op_class record_class = {WEIR_NODE_EVENT_RECORD, emit_record};
+static const weir__op_class wait_class = {WEIR_NODE_EVENT_WAIT, emit_wait};
 
 static weir_status submit(weir__access *access, const weir__op_class *cls, weir_event *event) {
     void *uses[] = {event};
@@ -108,21 +113,30 @@ static weir_status submit(weir__access *access, const weir__op_class *cls, weir_
 }
 
 static weir_status record(weir__access *access, weir_event *event) {
+    weir__queue *queue = access->queue;
     bool is_captured = access->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (!queue && !access->recorder->cls->mark)
+        return submit(access, &record_class, event);
     if (!is_captured || is_external(event))
         WEIR__TRY(submit(access, &record_class, event));
-    if (is_captured) {
+    void *point = NULL;
+    if (!queue) {
+        WEIR__TRY(access->recorder->cls->mark(access->recorder, &point));
+    } else if (is_captured) {
         /* The driver visits the event when the capture ends, unguarded against its destruction. */
         WEIR__TRY(weir__hold_for_capture(access, event));
-        WEIR__TRY(WEIR__CU(event->handle.context, EventRecordWithFlags, event->fork,
-                           access->queue->native, CU_EVENT_RECORD_DEFAULT));
+        WEIR__TRY(WEIR__CU(event->handle.context, EventRecordWithFlags, event->fork, queue->native,
+                           CU_EVENT_RECORD_DEFAULT));
     }
     pthread_mutex_lock(&event->lock);
-    event->queue = access->queue;
-    event->entries = access->queue->submitted;
+    void *old_point = event->point;
+    event->point = point;
+    event->queue = queue;
+    event->entries = queue ? queue->submitted : 0;
     event->is_captured = is_captured;
     event->capture_id = is_captured ? access->capture_id : 0;
     pthread_mutex_unlock(&event->lock);
+    weir_release(old_point);
     return WEIR_OK;
 }
 
@@ -145,18 +159,26 @@ static bool is_capture_open(weir_context *context, const weir__queue *queue, cuu
 static weir_status wait_for(weir__access *access, weir_event *event) {
     weir_context *context = event->handle.context;
     pthread_mutex_lock(&event->lock);
-    const weir__queue *origin = event->is_captured ? event->queue : NULL;
+    bool is_captured = event->is_captured;
+    const weir__queue *origin = is_captured ? event->queue : NULL;
     cuuint64_t id = event->capture_id;
+    WEIR_AUTO void *point = weir_retain(event->point);
     pthread_mutex_unlock(&event->lock);
 
+    bool is_followed = false;
+    if (point && !access->queue && access->recorder->cls->follow)
+        WEIR__TRY(access->recorder->cls->follow(access->recorder, point, &is_followed));
+    if (is_followed)
+        return WEIR_OK;
     if (!origin || !is_capture_open(context, origin, id))
-        return origin && !is_external(event) ? refuse_captured(event)
-                                             : submit(access, &wait_class, event);
+        return is_captured && !is_external(event) ? refuse_captured(event)
+                                                  : submit(access, &wait_class, event);
     if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         WEIR__TRY(weir__queue_seal(access->queue, NULL));
         access->queue->was_captured = true;
         access->queue->joined_capture = id;
-    } else if (access->capture != CU_STREAM_CAPTURE_STATUS_ACTIVE || access->capture_id != id) {
+    } else if (!access->queue || access->capture != CU_STREAM_CAPTURE_STATUS_ACTIVE ||
+               access->capture_id != id) {
         /* The driver would invalidate both. */
         return weir__fail(WEIR_ERR_CAPTURE, "the wait would merge two captures");
     }

@@ -22,6 +22,7 @@ static const char *const type_names[] = {
     [WEIR__GRAPH] = "a graph",
     [WEIR__GRAPH_EXEC] = "an executable",
     [WEIR__NODE] = "a node",
+    [WEIR__CONDITION] = "a condition",
 };
 
 const char *weir__type_name(weir__type type) {

@@ -23,6 +23,7 @@ typedef enum weir__type {
     WEIR__GRAPH,
     WEIR__GRAPH_EXEC,
     WEIR__NODE,
+    WEIR__CONDITION,
 } weir__type;
 
 /*
@@ -44,7 +45,7 @@ typedef struct weir__handle {
     const weir__class *cls;
     weir_context *context; /* Public handles retain it. Its keeper outlasts the others. */
     const char *label;     /* Never NULL. */
-    uint64_t device_id;    /* What a kernel gets for a buffer, a texture or a surface. */
+    uint64_t device_id;    /* What a kernel gets for it, if it can be an argument. */
     weir__link link;       /* In the keeper's queue, after the last release. */
 } weir__handle;
 

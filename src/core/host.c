@@ -3,6 +3,7 @@
 #include <weir/host.h>
 
 #include "base/options.h"
+#include "core/binding.h"
 #include "core/host_site.h"
 #include "core/loop.h"
 #include "core/transfer.h"
@@ -13,8 +14,52 @@ static weir_status emit_step(const weir__op *op, weir__site *site) {
     return weir__emit_step(site, op->params, NULL, NULL);
 }
 
-static const weir__op_class step_class = {"host step", emit_step};
-static const weir__op_class host_copy_class = {"host copy", emit_step};
+static void restep(const weir__op *op, weir__step *step) {
+    uint32_t base = step->base;
+    *step = *(const weir__step *)op->params;
+    step->base = base;
+}
+
+static weir_status bind_data(weir__op *op, const weir_binding *binding, weir__parcel **owner) {
+    (void)owner;
+    if (binding->kind != WEIR__BIND_DATA)
+        return weir__refuse_binding(binding, "a host step takes weir_bind_data");
+    ((weir__step *)op->params)->call.data = (void *)binding->arg.pointer;
+    return WEIR_OK;
+}
+
+typedef struct host_copy_params {
+    weir__step step;
+    weir__side sides[2]; /* The destination, then the source. Each has two uses. */
+} host_copy_params;
+
+static weir_status bind_span(weir__op *op, const weir_binding *binding, weir__parcel **owner) {
+    host_copy_params *params = (host_copy_params *)op->params;
+    weir__copy *copy = &params->step.copy;
+    if (binding->kind != WEIR__BIND_DST && binding->kind != WEIR__BIND_SRC)
+        return weir__refuse_binding(binding, "a host copy takes weir_bind_src and weir_bind_dst");
+    size_t index = binding->kind == WEIR__BIND_SRC;
+    WEIR__TRY(weir__bind_side(op, binding, copy->chunks.extent, 2 * index, &params->sides[index]));
+    copy->dst = params->sides[0].rows;
+    copy->src = params->sides[1].rows;
+    op->is_unbound = params->sides[0].is_unbound || params->sides[1].is_unbound;
+    *owner = params->sides[index].owner;
+    return WEIR_OK;
+}
+
+/* Only once both sides have their bindings: swapping the two passes through an overlap. */
+static weir_status check_bound_copy(const weir__op *op) {
+    const host_copy_params *params = op->params;
+    return weir__sides_overlap(&params->sides[0], &params->sides[1],
+                               params->step.copy.chunks.extent)
+               ? weir__invalid("with its bindings, a host copy's dst and src overlap")
+               : WEIR_OK;
+}
+
+static const weir__op_class step_class = {WEIR_NODE_HOST_STEP, emit_step, .bind = bind_data,
+                                          .restep = restep};
+static const weir__op_class host_copy_class = {WEIR_NODE_HOST_COPY, emit_step, .bind = bind_span,
+                                               .check_bound = check_bound_copy, .restep = restep};
 
 static weir_status enqueue_call(weir_stream *stream, weir_host_fn plain,
                                 const weir_step_options *options) {
@@ -121,11 +166,13 @@ weir_status weir__enqueue_host_copy(weir_stream *stream, const weir__side *dst,
     if (dst->memory == WEIR__DEVICE || src->memory == WEIR__DEVICE)
         return weir__invalid("%s is device memory, which the host cannot address; use weir_copy",
                              dst->memory == WEIR__DEVICE ? "dst" : "src");
-    weir__step step = {.kind = WEIR__STEP_COPY,
-                       .copy = {weir__chunks_whole(extent), dst->rows, src->rows}};
+    host_copy_params params = {
+        {.kind = WEIR__STEP_COPY, .copy = {weir__chunks_whole(extent), dst->rows, src->rows}},
+        {*dst, *src}};
     void *uses[] = {dst->buffer, dst->owner, src->buffer, src->owner};
-    return weir__enqueue(stream, &(weir__op){&host_copy_class, NULL, uses, WEIR__COUNT(uses), &step,
-                                             sizeof step, .has_host_work = true});
+    return weir__enqueue(stream, &(weir__op){&host_copy_class, NULL, uses, WEIR__COUNT(uses),
+                                             &params, sizeof params, .has_host_work = true,
+                                             .is_unbound = dst->is_unbound || src->is_unbound});
 }
 
 weir_status weir_host_copy_spans(weir_stream *stream, weir_span dst, weir_span src,

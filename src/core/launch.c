@@ -2,19 +2,31 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <weir/condition.h>
 
 #include "base/options.h"
+#include "core/binding.h"
 #include "core/buffer.h"
 #include "core/module.h"
 #include "core/op.h"
 
 /* Zero is none of them, so a zeroed argument is refused. */
-enum { ARG_SCALAR = 1, ARG_VALUE, ARG_BUFFER, ARG_TEXTURE, ARG_SURFACE, NUM_ARG_KINDS };
+enum {
+    ARG_SCALAR = 1,
+    ARG_VALUE,
+    ARG_BUFFER,
+    ARG_TEXTURE,
+    ARG_SURFACE,
+    ARG_CONDITION,
+    NUM_ARG_KINDS
+};
 
 enum { ARG_ALIGNMENT = 8, MAX_GRID_HEIGHT = 65535, MAX_BLOCK_DEPTH = 64 };
 
-static const weir__type arg_types[NUM_ARG_KINDS] = {
-    [ARG_BUFFER] = WEIR__BUFFER, [ARG_TEXTURE] = WEIR__TEXTURE, [ARG_SURFACE] = WEIR__SURFACE};
+static const weir__type arg_types[NUM_ARG_KINDS] = {[ARG_BUFFER] = WEIR__BUFFER,
+                                                    [ARG_TEXTURE] = WEIR__TEXTURE,
+                                                    [ARG_SURFACE] = WEIR__SURFACE,
+                                                    [ARG_CONDITION] = WEIR__CONDITION};
 
 WEIR__HOT weir_arg weir_arg_buffer(weir_buffer *buffer) {
     return (weir_arg){ARG_BUFFER, sizeof(uint64_t), buffer};
@@ -30,6 +42,10 @@ WEIR__HOT weir_arg weir_arg_texture(weir_texture *texture) {
 
 weir_arg weir_arg_surface(weir_surface *surface) {
     return (weir_arg){ARG_SURFACE, sizeof(uint64_t), surface};
+}
+
+weir_arg weir_arg_condition(weir_condition *condition) {
+    return (weir_arg){ARG_CONDITION, sizeof(uint64_t), condition};
 }
 
 weir_arg weir_arg_value(const void *value, size_t size) {
@@ -49,13 +65,13 @@ SCALAR(u64, uint64_t)
 SCALAR(f32, float)
 SCALAR(f64, double)
 
-/* Only as much of `bytes` as the arguments take is part of the operation. */
+/* The operation uses the kernel, then one handle or NULL for each argument.
+ * Only as much of `bytes` as the arguments take is part of the operation. */
 typedef struct launch_params {
     CUfunction function;
     weir_dim3 grid;
     weir_dim3 block;
     uint32_t shared_bytes;
-    uint32_t num_args;
     uint16_t offsets[WEIR__MAX_ARGS + 1];
     _Alignas(ARG_ALIGNMENT) char bytes[WEIR__MAX_ARG_BYTES + WEIR__MAX_ARGS * ARG_ALIGNMENT];
 } launch_params;
@@ -75,12 +91,44 @@ weir_status weir__launch_builtin(weir__site *site, const char *name, weir_dim3 g
     return launch(site, function, grid, block, 0, params);
 }
 
+typedef struct arg_list {
+    void *pointers[WEIR__MAX_ARGS];
+    uint64_t resolved[WEIR__MAX_ARGS];
+} arg_list;
+
+WEIR__APART static void resolve_args(const weir__op *op, const weir__site *site, arg_list *list) {
+    for (size_t i = 0; i + 1 < op->num_uses; i++) {
+        if (!weir__is_symbolic(op->uses[1 + i]))
+            continue;
+        memcpy(&list->resolved[i], list->pointers[i], sizeof(uint64_t));
+        list->resolved[i] = weir__resolve(site->symbols, list->resolved[i]);
+        list->pointers[i] = &list->resolved[i];
+    }
+}
+
+static inline void **list_args(const weir__op *op, const weir__site *site, arg_list *list) {
+    const launch_params *p = op->params;
+    for (size_t i = 0; i + 1 < op->num_uses; i++)
+        list->pointers[i] = (char *)p->bytes + p->offsets[i];
+    if (site->symbols)
+        resolve_args(op, site, list);
+    return op->num_uses > 1 ? list->pointers : NULL;
+}
+
 WEIR__HOT static weir_status emit_launch(const weir__op *op, weir__site *site) {
     const launch_params *p = op->params;
-    void *args[WEIR__MAX_ARGS];
-    for (uint32_t i = 0; i < p->num_args; i++)
-        args[i] = (char *)p->bytes + p->offsets[i];
-    return launch(site, p->function, p->grid, p->block, p->shared_bytes, p->num_args ? args : NULL);
+    arg_list list;
+    return launch(site, p->function, p->grid, p->block, p->shared_bytes,
+                  list_args(op, site, &list));
+}
+
+static weir_status patch(const weir__op *op, weir__site *site, CUgraphExec exec, CUgraphNode node) {
+    const launch_params *p = op->params;
+    arg_list list;
+    CUDA_KERNEL_NODE_PARAMS params = {p->function, p->grid.x,       p->grid.y,
+                                      p->grid.z,   p->block.x,      p->block.y,
+                                      p->block.z,  p->shared_bytes, list_args(op, site, &list)};
+    return WEIR__CU(site->context, GraphExecKernelNodeSetParams, exec, node, &params);
 }
 
 static bool is_set(weir_dim3 size) {
@@ -138,8 +186,8 @@ WEIR__APART static weir_status refuse_handle(const weir_kernel *kernel, uint32_t
 }
 
 /* Writes what the kernel receives to `bytes`, and gives the handle that it refers to, if any. */
-static weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const weir_arg *arg,
-                            char *bytes, size_t room, void **use) {
+static inline weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const weir_arg *arg,
+                                   char *bytes, size_t room, void **use) {
     const char *name = kernel->handle.label;
     if (arg->kind == 0 || arg->kind >= NUM_ARG_KINDS || (arg->kind != ARG_VALUE && arg->size > 8))
         return weir__invalid("kernel \"%s\": argument %u was not made by a weir_arg_ function",
@@ -170,10 +218,27 @@ static weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const wei
     return WEIR_OK;
 }
 
+static weir_status bind(weir__op *op, const weir_binding *binding, weir__parcel **owner) {
+    launch_params *p = (launch_params *)op->params;
+    uint32_t index = binding->index;
+    void *use;
+    (void)owner;
+    if (binding->kind != WEIR__BIND_ARG)
+        return weir__refuse_binding(binding, "a kernel takes weir_bind_arg");
+    if (index >= op->num_uses - 1)
+        return weir__refuse_binding(binding, "the index is not below its number of arguments");
+    if (pack_arg(op->uses[0], index, &binding->arg, p->bytes + p->offsets[index],
+                 p->offsets[index + 1] - p->offsets[index], &use) != WEIR_OK)
+        return weir__refuse_binding(binding, weir__last_reason());
+    weir__op_replace_use(op, 1 + index, use);
+    return WEIR_OK;
+}
+
 WEIR__HOT weir_status weir_launch(weir_stream *stream, weir_kernel *kernel,
                                   const weir_launch_options *given, const weir_arg *args,
                                   size_t num_args) {
-    static const weir__op_class launch_class = {"kernel", emit_launch, .finds_context = true};
+    static const weir__op_class launch_class = {
+        WEIR_NODE_KERNEL, emit_launch, .finds_context = true, .bind = bind, .patch = patch};
     WEIR__BEGIN(stream, WEIR__STREAM);
     WEIR__TRY(weir__check_handle(weir__context_of(stream), kernel, WEIR__KERNEL, "kernel"));
     weir_launch_options options;
@@ -189,7 +254,6 @@ WEIR__HOT weir_status weir_launch(weir_stream *stream, weir_kernel *kernel,
 
     launch_params params;
     params.function = kernel->native;
-    params.num_args = (uint32_t)num_args;
     WEIR__TRY(set_shape(kernel, &options, &params));
     void *uses[1 + WEIR__MAX_ARGS];
     uses[0] = kernel;

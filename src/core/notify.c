@@ -87,6 +87,7 @@ static weir_status notify(weir_stream *stream, weir_loop *loop, const weir_notif
                           weir_notification **out) {
     weir_context *context = stream->handle.context;
     WEIR__TRY(weir__check_handle(context, loop, WEIR__LOOP, "loop"));
+    WEIR__TRY(weir__check_has_queue(stream, WEIR_ERR_CAPTURE));
     if (!options->done)
         return weir__invalid("done is NULL");
     WEIR_AUTO weir_notification *self =

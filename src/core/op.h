@@ -9,9 +9,11 @@
 #ifndef WEIR_CORE_OP_H
 #define WEIR_CORE_OP_H
 
-#include <weir/module.h>
+#include <weir/node.h>
+#include <weir/update.h>
 
 #include "core/context.h"
+#include "core/symbol.h"
 
 /* Where an operation is emitted. The context is current. */
 typedef struct weir__site {
@@ -19,15 +21,28 @@ typedef struct weir__site {
     CUstream stream;
     bool is_capturing;
     struct weir__host_site *host; /* Serves the operation's host work, if it has any. */
+    weir__symbols *symbols;       /* NULL outside a lowering. */
 } weir__site;
 
 typedef struct weir__op weir__op;
+struct weir__parcel;
 
 typedef struct weir__op_class {
-    const char *name;
+    weir_node_kind kind;
     /* Makes driver calls on site->stream and nothing else. Every check came before. */
     weir_status (*emit)(const weir__op *op, weir__site *site);
     bool finds_context; /* `emit` copes when the context is not current, and so saves that cost. */
+
+    /*
+     * For kinds that take bindings: changes a saved copy that nobody else has yet. It gives the
+     * span's owner, if there is one, for the caller to settle.
+     */
+    weir_status (*bind)(weir__op *op, const weir_binding *binding, struct weir__parcel **owner);
+    weir_status (*check_bound)(const weir__op *op); /* May be NULL. After all of its bindings. */
+    /* Then one of these carries the change to a launch: into the operation's host step, */
+    void (*restep)(const weir__op *op, weir__step *step);
+    /* or into its one driver node. */
+    weir_status (*patch)(const weir__op *op, weir__site *site, CUgraphExec exec, CUgraphNode node);
 } weir__op_class;
 
 struct weir__op {
@@ -39,6 +54,8 @@ struct weir__op {
     size_t params_size;
     uint32_t num_entries; /* What it takes in the driver's queue. Zero means one. */
     bool has_host_work;
+    bool is_unbound;          /* It lacks host memory, which each launch must bind. */
+    bool needs_graph;         /* It means nothing outside a graph of weir's. */
     size_t staging_bytes;     /* The most pinned memory that it could use. */
     const weir__op *recorded; /* What a graph gets in its place, if that differs. */
 };

@@ -147,9 +147,11 @@ weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__que
     return add_queue(context, priority, WEIR__QUEUE_OWNED, out);
 }
 
-weir_status weir__queue_begin_capture(weir__queue *queue, CUstreamCaptureMode mode) {
+weir_status weir__queue_begin_capture(weir__queue *queue, CUstreamCaptureMode mode, CUgraph graph) {
     weir__device_occupy(queue->context->shared);
-    weir_status status = WEIR__CU(queue->context, StreamBeginCapture, queue->native, mode);
+    weir_status status = graph ? WEIR__CU(queue->context, StreamBeginCaptureToGraph, queue->native,
+                                          graph, NULL, NULL, 0, mode)
+                               : WEIR__CU(queue->context, StreamBeginCapture, queue->native, mode);
     if (status != WEIR_OK)
         weir__device_vacate(queue->context->shared);
     return status;

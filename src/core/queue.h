@@ -111,7 +111,8 @@ static inline uint64_t weir__queue_count_pending(const weir__queue *queue) {
 
 weir_status weir__queues_stock(weir_context *context, uint32_t count);
 weir_status weir__queue_take(weir_context *context, uint32_t priority, weir__queue **out);
-weir_status weir__queue_begin_capture(weir__queue *queue, CUstreamCaptureMode mode);
+/* `graph` is the one to capture into, or NULL for a new one. */
+weir_status weir__queue_begin_capture(weir__queue *queue, CUstreamCaptureMode mode, CUgraph graph);
 /* `*out` is NULL on failure. */
 CUresult weir__queue_end_capture(weir__queue *queue, CUgraph *out);
 void weir__queues_restock(weir_context *context);
@@ -141,6 +142,8 @@ static inline weir_status weir__batch_use(weir__batch *batch, void *handle) {
     for (size_t i = 0; i < WEIR__RECENT_USES; i++)
         if (batch->recent[i] == handle)
             return WEIR_OK;
+    if (weir__is_symbolic(handle))
+        return weir__refuse_symbol(handle);
     WEIR__TRY(weir__hoard_add(&batch->uses, handle));
     if (handle)
         batch->recent[batch->num_recent++ % WEIR__RECENT_USES] = handle;

@@ -1,4 +1,4 @@
-/* What the core knows of a capture that weir began. */
+/* What the core knows of the things that take operations in place of the device. */
 #ifndef WEIR_CORE_RECORDER_H
 #define WEIR_CORE_RECORDER_H
 
@@ -6,18 +6,25 @@
 
 struct weir__queue;
 
-/* The start of an internal handle that takes operations in place of the device. */
+/* The start of an internal handle: a capture that weir began, a builder or an editor. */
 typedef struct weir__recorder {
     weir__handle handle;
     const struct weir__recorder_class *cls;
+    /* For a capture. It is in the context's list until the driver's capture has ended. */
     cuuint64_t capture_id;
-    weir__link link; /* In the context's captures, until the driver's capture has ended. */
+    weir__link link;
 } weir__recorder;
 
 typedef struct weir__recorder_class {
-    /* `stream` is locked. */
     weir_status (*record)(weir__recorder *recorder, weir_stream *stream, const weir__op *op);
-    /* Retains a handle until the capture has ended. */
+    /* May be NULL. Gives a new reference to the node of the stream's latest operation, or NULL. */
+    weir_node *(*get_last_node)(weir__recorder *recorder, weir_stream *stream);
+
+    /* A builder's events: gives a handle for its last nodes, and adds those of such a handle. */
+    weir_status (*mark)(weir__recorder *recorder, void **point);
+    weir_status (*follow)(weir__recorder *recorder, void *point, bool *is_of_this_graph);
+
+    /* The rest are a capture's. This one retains a handle until the capture has ended. */
     weir_status (*hold)(weir__recorder *recorder, void *handle);
     /* Its stream has been released, on this thread. It takes no more work. */
     void (*abandon)(weir__recorder *recorder, struct weir__queue *queue);

@@ -5,7 +5,7 @@
 #include "base/options.h"
 #include "core/op.h"
 
-enum { IS_VALUE = 1, IS_BUFFER = 2, IS_OVERRUN = 4, ALL_FLAGS = 7 };
+enum { IS_VALUE = 1, IS_BUFFER = 2, IS_OVERRUN = 4, IS_UNBOUND = 32, ALL_FLAGS = 39 };
 
 /* Two more bits of the flags hold a weir_pixels. Both are set for a value that is not one. */
 enum { PIXELS_SHIFT = 3, BAD_PIXELS = 3, PIXELS_MASK = BAD_PIXELS << PIXELS_SHIFT };
@@ -16,6 +16,10 @@ weir_span weir_span_host(const void *data, size_t size) {
 
 weir_span weir_span_value(const void *data, size_t size) {
     return (weir_span){.host = (void *)data, .size = size, .flags = IS_VALUE};
+}
+
+weir_span weir_span_unbound(size_t size) {
+    return (weir_span){.size = size, .flags = IS_UNBOUND};
 }
 
 weir_span weir_span_buffer(weir_buffer *buffer) {
@@ -120,7 +124,7 @@ static weir_status check_span(weir_context *context, const weir_span *span, cons
         span->size > room - span->offset_bytes)
         return weir__invalid("%s, %" PRIu64 " bytes at offset %" PRIu64 ", reaches past its memory",
                              name, span->size, span->offset_bytes);
-    if (!is_buffer && !span->host && span->size)
+    if (!is_buffer && !span->host && span->size && !(span->flags & IS_UNBOUND))
         return weir__invalid("%s is NULL, with a size of %" PRIu64, name, span->size);
     return WEIR_OK;
 }
@@ -173,13 +177,17 @@ weir_status weir__side_open(weir_context *context, weir_span span, weir_extent e
         out->memory = span.buffer->host ? WEIR__PINNED : WEIR__DEVICE;
         out->address = span.buffer->handle.device_id + span.offset_bytes;
         out->rows.base = span.buffer->host ? span.buffer->host + span.offset_bytes : NULL;
+    } else if (span.flags & IS_UNBOUND) {
+        out->is_unbound = true;
     } else if (out->reach) {
         WEIR__TRY(locate_host(context, &span, name, out));
     }
     return take_ownership(context, &span, extent, out);
 }
 
-static bool overlaps(const weir__side *a, const weir__side *b, weir_extent extent) {
+bool weir__sides_overlap(const weir__side *a, const weir__side *b, weir_extent extent) {
+    if (a->is_unbound || b->is_unbound)
+        return false;
     uint64_t first = a->rows.base ? (uintptr_t)a->rows.base : a->address;
     uint64_t second = b->rows.base ? (uintptr_t)b->rows.base : b->address;
     uint64_t distance = first > second ? first - second : second - first;
@@ -204,8 +212,8 @@ weir_status weir__copy_spans(weir_stream *stream, weir_span dst, weir_span src, 
     if (status == WEIR_OK)
         status = weir__side_open(context, dst, extent, true, &to);
     if (status == WEIR_OK && extent.row_bytes)
-        status = overlaps(&to, &from, extent) ? weir__invalid("dst and src overlap")
-                                              : copy(stream, &to, &from, extent);
+        status = weir__sides_overlap(&to, &from, extent) ? weir__invalid("dst and src overlap")
+                                                         : copy(stream, &to, &from, extent);
     weir__parcel_settle(from.owner, status);
     return weir__parcel_settle(to.owner, status);
 }

@@ -13,7 +13,10 @@ typedef struct weir__side {
     uint64_t reach;      /* From the first byte of the copy to just past the last. */
     weir_buffer *buffer; /* Borrowed. May be NULL. */
     weir__parcel *owner; /* Its snapshot and owner callback. May be NULL. */
+    bool is_unbound;     /* It counts as ordinary memory, but has no base yet. */
 } weir__side;
+
+bool weir__sides_overlap(const weir__side *a, const weir__side *b, weir_extent extent);
 
 /* Takes the mark of weir_span_pixels() off a span, which cannot be opened with it. */
 weir_status weir__span_take_pixels(weir_span *span, weir_pixels *pixels);

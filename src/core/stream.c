@@ -9,6 +9,7 @@
 static void finalize_stream(void *handle) {
     weir_stream *stream = handle;
     weir__queue *queue = stream->queue;
+    weir_release(stream->recorder);
     if (!queue)
         return;
     /* Only a call on this handle changes it, and there can be none now. */
@@ -46,12 +47,61 @@ weir_status weir_stream_create(weir_context *context, const weir_stream_options 
     return weir__hand_over(status, stream, out);
 }
 
+weir_status weir__stream_of_recorder(weir__recorder *recorder, const char *label,
+                                     weir_stream **out) {
+    *out = recorder ? weir__handle_new(recorder->handle.context, &stream_class, sizeof **out, label)
+                    : NULL;
+    if (!*out) {
+        weir_release(recorder);
+        return WEIR_ERR_OUT_OF_MEMORY;
+    }
+    (*out)->recorder = recorder;
+    return WEIR_OK;
+}
+
+weir_status weir__check_has_queue(const weir_stream *stream, weir_status status) {
+    return stream->queue ? WEIR_OK
+                         : weir__fail(status, "the stream is a builder or an editor, which only "
+                                              "records and has no driver stream");
+}
+
+static weir_status emit_nothing(const weir__op *op, weir__site *site) {
+    (void)op;
+    (void)site;
+    return WEIR_OK;
+}
+
+weir_status weir__enqueue_holder(weir_stream *stream, weir_node_kind kind, void *handle) {
+    static const weir__op_class keep_class = {WEIR_NODE_KEEP, emit_nothing};
+    static const weir__op_class alloc_class = {WEIR_NODE_ALLOC, emit_nothing};
+    return weir__enqueue(stream, &(weir__op){kind == WEIR_NODE_KEEP ? &keep_class : &alloc_class,
+                                             weir_get_label(handle), &handle, 1});
+}
+
+weir_status weir__keep(weir_stream *stream, void *handle) {
+    if (!weir__is_handle(handle))
+        return weir__invalid("handle is %s", handle ? "not a live weir handle" : "NULL");
+    weir__type type = ((weir__handle *)handle)->cls->type;
+    /* A graph could come to hold itself through any of these, and would never be freed. */
+    if (type == WEIR__STREAM || type == WEIR__GRAPH || type == WEIR__GRAPH_EXEC)
+        return weir__invalid("handle \"%s\" is %s, which work cannot keep", weir_get_label(handle),
+                             weir__type_name(type));
+    WEIR__TRY(weir__check_handle(stream->handle.context, handle, type, "handle"));
+    return weir__enqueue_holder(stream, WEIR_NODE_KEEP, handle);
+}
+
+weir_status weir_keep(weir_stream *stream, void *handle) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    return weir__keep(stream, handle);
+}
+
 int32_t weir_stream_get_priority(const weir_stream *stream) {
-    return weir__is(stream, WEIR__STREAM) ? (int32_t)stream->queue->priority : 0;
+    return weir__is(stream, WEIR__STREAM) && stream->queue ? (int32_t)stream->queue->priority : 0;
 }
 
 weir_status weir_stream_get_native(weir_stream *stream, CUstream *out) {
     WEIR__BEGIN_OUT(stream, WEIR__STREAM, out);
+    WEIR__TRY(weir__check_has_queue(stream, WEIR_ERR_INVALID_STATE));
     weir__access access;
     WEIR__TRY(weir__stream_open(stream, &access));
     weir_status status = WEIR_OK;
@@ -133,5 +183,6 @@ weir_status weir__queue_wait(weir__queue *queue, bool is_own) {
 weir_status weir_stream_sync(weir_stream *stream) {
     WEIR__BEGIN(stream, WEIR__STREAM);
     WEIR__TRY(weir__check_caller());
+    WEIR__TRY(weir__check_has_queue(stream, WEIR_ERR_CAPTURE));
     return weir__queue_wait(stream->queue, true);
 }

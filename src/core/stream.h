@@ -7,12 +7,21 @@
 #include "core/op.h"
 #include "core/queue.h"
 
+/* It has exactly one of the two. */
 struct weir_stream {
     weir__handle handle;
     weir__queue *queue;
+    weir__recorder *recorder; /* A builder's or an editor's. */
 };
 
-/* The context is current and the queue is locked. */
+/* Makes a builder or an editor. It takes over the reference to `recorder`, which may be NULL. */
+weir_status weir__stream_of_recorder(weir__recorder *recorder, const char *label,
+                                     weir_stream **out);
+
+/* Refuses a builder or an editor, with `status`. */
+weir_status weir__check_has_queue(const weir_stream *stream, weir_status status);
+
+/* The context is current, and the queue, if there is one, is locked. */
 typedef struct weir__access {
     weir__scope scope;
     weir_stream *stream;
@@ -20,12 +29,19 @@ typedef struct weir__access {
     CUstreamCaptureStatus capture;
     cuuint64_t capture_id; /* These two are set while `capture` is active. */
     CUgraph graph;
+    weir__recorder *recorder; /* What takes the stream's work, if that is weir's. */
 } weir__access;
 
 weir_status weir__stream_open(weir_stream *stream, weir__access *access);
 
 /* Returns `status`. */
 weir_status weir__stream_close(weir__access *access, weir_status status);
+
+/* Enqueues an operation, of the kind keep or alloc, that only holds `handle`. */
+weir_status weir__enqueue_holder(weir_stream *stream, weir_node_kind kind, void *handle);
+
+/* weir_keep(), inside a call that has begun. */
+weir_status weir__keep(weir_stream *stream, void *handle);
 
 /* weir__enqueue() on an open stream. */
 weir_status weir__submit(weir__access *access, const weir__op *op);

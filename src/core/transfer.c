@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/binding.h"
 #include "core/host_site.h"
 
 static CUdeviceptr address_of(const weir__place *place, uint64_t y, uint64_t z) {
@@ -107,13 +108,19 @@ static weir_status move_chunk(const void *data, const weir__step *step, const we
     return params->move(params->target, &piece, site);
 }
 
-static weir_status emit_staged(const transfer_params *params, weir__site *site) {
+static void restep(const weir__op *op, weir__step *step) {
+    const transfer_params *params = op->params;
+    *(params->is_upload ? &step->copy.src : &step->copy.dst) = params->side.rows;
+}
+
+static weir_status emit_staged(const weir__op *op, weir__site *site) {
+    const transfer_params *params = op->params;
     weir__host_site *host = site->host;
     weir__step step = {
         .kind = params->is_upload ? WEIR__STEP_UPLOAD : WEIR__STEP_DOWNLOAD,
         .copy = {weir__chunks_plan(params->extent, host->ring_bytes), .ring = host->ring},
     };
-    *(params->is_upload ? &step.copy.src : &step.copy.dst) = params->side.rows;
+    restep(op, &step);
     if (host->is_idle && params->is_upload && step.copy.chunks.count == 1) {
         /* On an idle stream, now is in stream order, and a small copy beats a gate's round trip. */
         weir__chunk chunk = weir__chunks_get(&step.copy.chunks, 0);
@@ -128,17 +135,40 @@ static weir_status emit_transfer(const weir__op *op, weir__site *site) {
     const transfer_params *params = op->params;
     const weir__side *side = &params->side;
     if (side->memory == WEIR__ORDINARY)
-        return emit_staged(params, site);
+        return emit_staged(op, site);
     weir__piece piece = {
         .extent = params->extent,
         .linear = weir__place_of(side),
         .is_host = side->memory == WEIR__PINNED,
         .is_upload = params->is_upload,
     };
+    piece.linear.address = weir__resolve(site->symbols, piece.linear.address);
     return params->move(params->target, &piece, site);
 }
 
-static const weir__op_class transfer_class = {"copy", emit_transfer};
+enum { SIDE_USES = 2 }; /* Where the span's buffer and owner are among the uses. */
+
+static weir_status bind(weir__op *op, const weir_binding *binding, weir__parcel **owner) {
+    transfer_params *params = (transfer_params *)op->params;
+    if (params->side.memory != WEIR__ORDINARY)
+        return weir__refuse_binding(binding, "it goes direct, as it was recorded without ordinary "
+                                             "memory; record it with weir_span_unbound");
+    if (binding->kind != (params->is_upload ? WEIR__BIND_SRC : WEIR__BIND_DST))
+        return weir__refuse_binding(binding, params->is_upload
+                                                 ? "only its source is host memory"
+                                                 : "only its destination is host memory");
+    weir__side side;
+    WEIR__TRY(weir__bind_side(op, binding, params->extent, SIDE_USES, &side));
+    /* The executable's nodes go through the ring, whatever the new memory is. */
+    side.memory = WEIR__ORDINARY;
+    params->side = side;
+    op->is_unbound = false;
+    *owner = side.owner;
+    return WEIR_OK;
+}
+
+static const weir__op_class transfer_class = {WEIR_NODE_COPY, emit_transfer, .bind = bind,
+                                              .restep = restep};
 
 weir_status weir__enqueue_side(weir_stream *stream, const weir__transfer *transfer,
                                const weir__side *side, void *other_owner) {
@@ -150,6 +180,7 @@ weir_status weir__enqueue_side(weir_stream *stream, const weir__transfer *transf
         sizeof params};
     if (side->memory == WEIR__ORDINARY) {
         op.has_host_work = true;
+        op.is_unbound = side->is_unbound;
         op.staging_bytes = weir__ring_size_for(weir__extent_bytes(transfer->extent));
         op.num_entries = 2 * weir__chunks_plan(transfer->extent, op.staging_bytes).count;
     } else {

@@ -96,7 +96,8 @@ static void CUDA_CB stand_in(void *data) {
     (void)data;
 }
 
-static weir_status add_stand_in(capture *self, CUstream stream, weir__work *work) {
+static weir_status add_stand_in(capture *self, const weir__queue *queue, weir__work *work) {
+    CUstream stream = queue->native;
     weir_context *context = self->recorder.handle.context;
     if (!self->graph)
         return weir__fail(WEIR_ERR_CAPTURE,
@@ -107,8 +108,8 @@ static weir_status add_stand_in(capture *self, CUstream stream, weir__work *work
     weir_node *node;
     WEIR__TRY(WEIR__CU(context, LaunchHostFunc, stream, stand_in, NULL));
     WEIR__TRY(weir__get_frontier(context, stream, &frontier));
-    WEIR__TRY(weir__graph_add(self->graph, work, &node));
-    self->stand_ins[self->num_stand_ins++] = (weir__stand_in){frontier.nodes[0], node};
+    WEIR__TRY(weir__graph_add(self->graph, work, NULL, 0, &node));
+    self->stand_ins[self->num_stand_ins++] = (weir__stand_in){frontier.nodes[0], node, stream};
     return WEIR_OK;
 }
 
@@ -117,12 +118,24 @@ static weir_status record(weir__recorder *recorder, weir_stream *stream, const w
     WEIR_AUTO weir__work *work = NULL;
     WEIR__TRY(weir__work_save(recorder->handle.context, op, &work));
     pthread_mutex_lock(&self->lock);
-    weir_status status = add_stand_in(self, stream->queue->native, work);
+    weir_status status = add_stand_in(self, stream->queue, work);
     pthread_mutex_unlock(&self->lock);
     return status;
 }
 
-static const weir__recorder_class recorder_class = {record, hold, abandon, discard};
+static weir_node *get_last_node(weir__recorder *recorder, weir_stream *stream) {
+    capture *self = (capture *)recorder;
+    weir_node *node = NULL;
+    pthread_mutex_lock(&self->lock);
+    for (size_t i = self->graph ? self->num_stand_ins : 0; i-- > 0 && !node;)
+        if (self->stand_ins[i].stream == stream->queue->native)
+            node = weir_retain(self->stand_ins[i].node);
+    pthread_mutex_unlock(&self->lock);
+    return node;
+}
+
+static const weir__recorder_class recorder_class = {record, get_last_node, .hold = hold,
+                                                    .abandon = abandon, .discard = discard};
 
 /* Raw code can end a capture of weir's, which leaves its record behind. */
 static void forget_stale(weir__access *access) {
@@ -139,7 +152,7 @@ static weir_status begin_native(capture *self, weir__queue *queue) {
     weir_context *context = queue->context;
     CUstreamCaptureStatus capturing;
     WEIR__TRY(weir__queue_seal(queue, NULL));
-    WEIR__TRY(weir__queue_begin_capture(queue, native_modes[self->mode]));
+    WEIR__TRY(weir__queue_begin_capture(queue, native_modes[self->mode], NULL));
     queue->was_captured = true;
     weir_status status = WEIR__CU(context, StreamGetCaptureInfo, queue->native, &capturing,
                                   &self->recorder.capture_id, NULL, NULL, NULL);
@@ -173,6 +186,7 @@ weir_status weir_capture_begin(weir_stream *stream, const weir_capture_options *
     WEIR__BEGIN(stream, WEIR__STREAM);
     weir_capture_options options;
     WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    WEIR__TRY(weir__check_has_queue(stream, WEIR_ERR_CAPTURE));
     if ((size_t)options.mode >= WEIR__COUNT(native_modes))
         return weir__invalid("mode is %d, which is not a weir_capture_mode", (int)options.mode);
     weir__access access;
@@ -191,7 +205,7 @@ static weir_status explain(weir_graph *graph, CUresult result) {
     return weir__fail(WEIR_ERR_CAPTURE,
                       "the capture was invalidated by a raw CUDA call that capture forbids, such "
                       "as a sync, a query or an allocation, after %s \"%s\"",
-                      last ? last->cls->name : "the start of",
+                      last ? weir_node_kind_name(last->cls->kind) : "the start of",
                       last ? last->label : graph->handle.label);
 }
 
@@ -222,6 +236,7 @@ static weir_status end(weir__access *access, weir_graph **out) {
 
 weir_status weir_capture_end(weir_stream *stream, weir_graph **out) {
     WEIR__BEGIN_OUT(stream, WEIR__STREAM, out);
+    WEIR__TRY(weir__check_has_queue(stream, WEIR_ERR_INVALID_STATE));
     weir__access access;
     weir_graph *graph = NULL;
     WEIR__TRY(weir__stream_open(stream, &access));

@@ -1,56 +1,19 @@
-/* Executables, and their launches. */
+/* Instantiating and launching. */
+#include "graph/exec.h"
+
 #include <weir/cuda.h>
 
 #include "base/options.h"
-#include "core/host_site.h"
-#include "graph/plan.h"
-
-struct weir_graph_exec {
-    weir__handle handle;
-    weir__plan *plan;
-    weir__hoard hoard;
-    weir__list scripts;
-    CUgraphExec native;
-    /* The driver runs launches in the order of its calls, and each lane must expect that order. */
-    pthread_mutex_t lock;
-    weir__run **runs; /* Scratch for a launch, one for each script. Guarded by `lock`. */
-};
+#include "core/binding.h"
+#include "core/stream.h"
 
 static void finalize_exec(void *handle) {
     weir_graph_exec *exec = handle;
-    weir__hoard_clear(&exec->hoard);
+    weir_release(exec->instance);
     weir_release(exec->plan);
 }
 
-static void dispose_exec(void *handle) {
-    weir_graph_exec *exec = handle;
-    if (exec->native)
-        exec->handle.context->cu->GraphExecDestroy(exec->native);
-}
-
-static const weir__class exec_class = {WEIR__GRAPH_EXEC, finalize_exec, dispose_exec};
-
-static weir_status snapshot(weir_graph *graph, weir__plan **out) {
-    pthread_mutex_lock(&graph->lock);
-    weir_status status = weir__plan_make(graph, out);
-    pthread_mutex_unlock(&graph->lock);
-    return status;
-}
-
-static weir_status instantiate(weir_graph_exec *exec, weir_graph *graph) {
-    weir_context *context = exec->handle.context;
-    CUgraph native;
-    WEIR__TRY(snapshot(graph, &exec->plan));
-    WEIR__TRY(weir__plan_lower(exec->plan, &exec->hoard, &exec->scripts, &native));
-    weir_status status = WEIR__CU(context, GraphInstantiateWithFlags, &exec->native, native, 0);
-    context->cu->GraphDestroy(native);
-    WEIR__TRY(status);
-    size_t num_scripts = 0;
-    WEIR__EACH (script, &exec->scripts, weir__script, link)
-        num_scripts++;
-    exec->runs = weir__hoard_alloc(&exec->hoard, context, num_scripts * sizeof(weir__run *));
-    return exec->runs ? WEIR_OK : WEIR_ERR_OUT_OF_MEMORY;
-}
+static const weir__class exec_class = {WEIR__GRAPH_EXEC, finalize_exec};
 
 weir_status weir_graph_instantiate(weir_graph *graph, const weir_graph_exec_options *given,
                                    weir_graph_exec **out) {
@@ -63,65 +26,141 @@ weir_status weir_graph_instantiate(weir_graph *graph, const weir_graph_exec_opti
     WEIR__TRY(weir__enter(context, &scope));
     weir_graph_exec *exec = weir__handle_new(context, &exec_class, sizeof *exec,
                                              options.label ? options.label : graph->handle.label);
-    weir_status status = WEIR_ERR_OUT_OF_MEMORY;
-    if (exec) {
+    weir_status status = exec ? weir__plan_make(graph, &exec->plan) : WEIR_ERR_OUT_OF_MEMORY;
+    if (status == WEIR_OK) {
         weir__mutex_init(&exec->lock);
-        status = instantiate(exec, graph);
+        status = weir__instance_create(exec->plan, NULL, &exec->instance);
     }
     weir__leave(&scope);
     return weir__hand_over(status, exec, out);
 }
 
-WEIR__HOT static weir_status emit_launch(const weir__op *op, weir__site *site) {
-    weir_graph_exec *exec = op->uses[0];
-    weir_status status = WEIR_OK;
-    size_t num_runs = 0;
-    pthread_mutex_lock(&exec->lock);
-    WEIR__EACH (script, &exec->scripts, weir__script, link) {
-        status = weir__batch_add_run(site->host->batch, script->lane, script->steps,
-                                     (uint32_t)script->count, &exec->runs[num_runs]);
-        if (status != WEIR_OK)
-            break;
-        num_runs++;
+/* One launch's plan, and the owners of its spans. */
+typedef struct launch {
+    weir__plan *plan;
+    weir__hoard owners;
+} launch;
+
+static weir_status apply(const weir_graph_exec *exec, launch *l, const weir_binding *binding) {
+    uint32_t index;
+    WEIR__TRY(weir__plan_find(l->plan, binding->node, &index));
+    weir__work **work = &l->plan->items[index].work;
+    if (!(*work)->op.cls->bind)
+        return weir__refuse_binding(binding, "only an editor can change it");
+    if (*work == exec->plan->items[index].work) {
+        weir__work *copy;
+        WEIR__TRY(weir__work_save(exec->handle.context, &(*work)->op, &copy));
+        weir_release(*work);
+        *work = copy;
     }
+    /* Room comes first: an owner that could not be listed could not be kept from its callback. */
+    weir__hoard *owners = &l->owners;
+    WEIR__TRY(
+        weir__reserve(&owners->handles, &owners->capacity, owners->count + 1, sizeof(void *)));
+    weir__parcel *owner = NULL;
+    WEIR__TRY((*work)->op.cls->bind(&(*work)->op, binding, &owner));
+    owners->handles[owners->count++] = owner;
+    if (l->plan->items[index].is_enabled &&
+        !weir__instance_knows_symbols(exec->instance, &(*work)->op))
+        return weir__refuse_binding(binding,
+                                    "the executable does not have that condition or buffer");
+    return WEIR_OK;
+}
+
+static weir_status bind_all(const weir_graph_exec *exec, launch *l, const weir_binding *bindings,
+                            size_t num_bindings) {
+    WEIR__TRY(weir__plan_copy(exec->plan, &l->plan));
+    for (size_t i = 0; i < num_bindings; i++)
+        WEIR__TRY(apply(exec, l, &bindings[i]));
+    for (uint32_t i = 0; i < l->plan->num_items; i++) {
+        const weir__op *op = &l->plan->items[i].work->op;
+        if (op->cls->check_bound)
+            WEIR__TRY(op->cls->check_bound(op));
+    }
+    return weir__plan_check_bound(l->plan);
+}
+
+/* Unlocks the executable. An editor may have to lock it, or another, to take the child. */
+WEIR__HOT static weir_status launch_and_unlock(weir_stream *stream, weir_graph_exec *exec,
+                                               weir__plan *plan) {
+    const weir__op child = weir__plan_as_op(&plan, exec->handle.label);
+    if (stream->queue) {
+        weir_status status = weir__instance_launch(stream, exec->instance, plan, &child);
+        pthread_mutex_unlock(&exec->lock);
+        return status;
+    }
+    WEIR_AUTO weir__plan *held = weir_retain(plan);
+    pthread_mutex_unlock(&exec->lock);
+    return weir__enqueue(stream, &child);
+}
+
+/* A worker step must be turned away before the lock, which is held across driver calls. */
+static weir_status lock_for_launch(const weir_stream *stream, weir_graph_exec *exec) {
+    WEIR__TRY(weir__check_handle(stream->handle.context, exec, WEIR__GRAPH_EXEC, "exec"));
+    WEIR__TRY(weir__check_caller());
+    pthread_mutex_lock(&exec->lock);
+    return WEIR_OK;
+}
+
+WEIR__HOT weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    WEIR__TRY(lock_for_launch(stream, exec));
+    weir_status status = exec->is_bound ? WEIR_OK : weir__plan_check_bound(exec->plan);
+    exec->is_bound = status == WEIR_OK;
     if (status == WEIR_OK)
-        WEIR__LAUNCH(status, site->context, GraphLaunch, exec->native, site->stream);
-    size_t i = 0;
-    WEIR__EACH (script, &exec->scripts, weir__script, link)
-        if (status != WEIR_OK && i < num_runs)
-            weir__lane_retract_run(script->lane, exec->runs[i++]);
+        return launch_and_unlock(stream, exec, exec->plan);
     pthread_mutex_unlock(&exec->lock);
     return status;
 }
 
-WEIR__HOT weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec) {
-    static const weir__op_class launch_class = {"graph launch", emit_launch, .finds_context = true};
+weir_status weir_graph_launch_with(weir_stream *stream, weir_graph_exec *exec,
+                                   const weir_binding *bindings, size_t num_bindings) {
     WEIR__BEGIN(stream, WEIR__STREAM);
-    WEIR__TRY(weir__check_handle(weir__context_of(stream), exec, WEIR__GRAPH_EXEC, "exec"));
-    weir__op child = weir__plan_as_op(&exec->plan, exec->handle.label);
-    void *uses[] = {exec};
-    return weir__enqueue(stream, &(weir__op){&launch_class, .uses = uses, .num_uses = 1,
-                                             .num_entries = child.num_entries, .recorded = &child});
+    if (num_bindings && !bindings)
+        return weir__invalid("bindings is NULL, with a count of %zu", num_bindings);
+    WEIR__TRY(lock_for_launch(stream, exec));
+    launch l = {0};
+    weir_status status = bind_all(exec, &l, bindings, num_bindings);
+    if (status == WEIR_OK)
+        status = launch_and_unlock(stream, exec, l.plan);
+    else
+        pthread_mutex_unlock(&exec->lock);
+    for (size_t i = 0; i < l.owners.count; i++)
+        (void)weir__parcel_settle(l.owners.handles[i], status);
+    weir__free(l.owners.handles);
+    weir_release(l.plan);
+    return status;
 }
 
-static weir_status export_graph(weir_graph *graph) {
+static weir_status export_graph(weir_graph *graph, CUgraph *out) {
     WEIR_AUTO weir__plan *plan = NULL;
+    weir__work *owner;
     CUgraph native;
+    pthread_mutex_lock(&graph->lock);
+    uint64_t version = graph->version;
+    *out = graph->native_version == version ? graph->native : NULL;
+    pthread_mutex_unlock(&graph->lock);
+    if (*out)
+        return WEIR_OK;
     WEIR__TRY(weir__plan_make(graph, &plan));
-    WEIR__TRY(weir__plan_lower(plan, NULL, NULL, &native));
-    WEIR__TRY(weir__work_of_native(graph->handle.context, native, &graph->native));
-    graph->native_graph = native;
-    return WEIR_OK;
+    WEIR__TRY(weir__plan_check_bound(plan));
+    WEIR__TRY(weir__plan_lower(plan, NULL, &native));
+    WEIR__TRY(weir__work_of_native(graph->handle.context, native, &owner));
+    pthread_mutex_lock(&graph->lock);
+    weir_status status = weir__hoard_adopt(&graph->natives, owner);
+    if (status == WEIR_OK) {
+        *out = graph->native = native;
+        graph->native_version = version;
+    }
+    pthread_mutex_unlock(&graph->lock);
+    return status;
 }
 
 weir_status weir_graph_get_native(weir_graph *graph, CUgraph *out) {
     WEIR__BEGIN_OUT(graph, WEIR__GRAPH, out);
     weir__scope scope;
     WEIR__TRY(weir__enter(graph->handle.context, &scope));
-    pthread_mutex_lock(&graph->lock);
-    weir_status status = graph->native ? WEIR_OK : export_graph(graph);
-    *out = graph->native_graph;
-    pthread_mutex_unlock(&graph->lock);
+    weir_status status = export_graph(graph, out);
     weir__leave(&scope);
     return status;
 }

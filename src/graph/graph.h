@@ -9,34 +9,69 @@
 #include <weir/graph.h>
 
 #include "core/hoard.h"
+#include "core/recorder.h"
 #include "graph/work.h"
 
-/* Guarded by its graph's lock. The graph retains it. */
-typedef struct weir_node {
+/* Its graph retains it, and not the other way round: every call on a node names its graph. */
+struct weir_node {
     weir__handle handle;
+    uint64_t graph_serial;
+    weir_node_kind kind;
+    atomic_bool is_destroyed;
+
+    /* Guarded by its graph's lock. */
     weir__work *work;
-    struct weir_node **deps;
+    weir_node **deps;
     size_t num_deps;
     size_t deps_capacity;
     size_t index; /* In the graph's nodes. */
-} weir_node;
+    bool is_enabled;
+};
 
 struct weir_graph {
     weir__handle handle;
+    uint64_t serial;
+
     pthread_mutex_t lock; /* Guards all below, and the nodes. */
     weir_node **nodes;
     size_t num_nodes;
     size_t capacity;
-    weir__work *native; /* What weir_graph_get_native() made. */
-    CUgraph native_graph;
+    uint64_t version;        /* Counts changes. */
+    CUgraph native;          /* What weir_graph_get_native() made last, */
+    uint64_t native_version; /* and of which version. */
+    weir__hoard natives;     /* Those that it made before stay valid too. */
 };
 
 weir_status weir__graph_new(weir_context *context, const char *label, weir_graph **out);
 
-/* With the graph locked, or not yet shared. The node retains `work`, and `*out` is borrowed. */
-weir_status weir__graph_add(weir_graph *graph, weir__work *work, weir_node **out);
+/* The recorder behind an editor. It retains both handles. */
+typedef struct weir__editor {
+    weir__recorder recorder;
+    void *target; /* A graph or an executable. */
+    weir_node *node;
+} weir__editor;
 
-/* Likewise. An edge that exists already is fine. */
+weir_status weir__editor_create(const weir__recorder_class *cls, void *target, weir_node *node,
+                                weir_stream **out);
+
+/* The rest need the graph to be locked, or not yet shared. */
+
+/* The node retains `work`, and `*out` is borrowed. On failure nothing changes. */
+weir_status weir__graph_add(weir_graph *graph, weir__work *work, weir_node *const *deps,
+                            size_t num_deps, weir_node **out);
+
+/* An edge that exists already is fine. */
 weir_status weir__node_add_dep(weir_node *node, weir_node *dep);
+
+/* Refuses an argument that is not a node, or one that has been destroyed. Needs no lock. */
+weir_status weir__check_live_node(const weir_context *context, const weir_node *node,
+                                  const char *name);
+
+/* Also refuses another graph's node. Only the lock keeps the answer true. */
+weir_status weir__graph_check_node(const weir_graph *graph, const weir_node *node,
+                                   const char *name);
+
+/* Refuses work of another kind than the node's. Needs no lock. */
+weir_status weir__node_check_kind(const weir_node *node, const weir__op *op);
 
 #endif

@@ -17,7 +17,9 @@ typedef struct import {
     CUgraph native;
     vertex *vertices; /* Sorted by address. */
     size_t num_vertices;
-    CUgraphNode *from; /* Also the list of nodes, before the edges are read. */
+    CUgraphNode
+        *nodes; /* In the driver's order, which is the same for two captures of one program. */
+    CUgraphNode *from;
     CUgraphNode *to;
     size_t num_edges;
 } import;
@@ -37,14 +39,15 @@ static weir_status read_graph(import *im) {
     WEIR__TRY(WEIR__CU(context, GraphGetNodes, im->native, NULL, &im->num_vertices));
     WEIR__TRY(WEIR__CU(context, GraphGetEdges, im->native, NULL, NULL, &im->num_edges));
     im->vertices = weir__alloc_array(im->num_vertices, sizeof(vertex));
-    im->from = weir__alloc_array(WEIR__MAX(im->num_vertices, im->num_edges), sizeof(CUgraphNode));
+    im->from = weir__alloc_array(im->num_edges, sizeof(CUgraphNode));
+    im->nodes = weir__alloc_array(im->num_vertices, sizeof(CUgraphNode));
     im->to = weir__alloc_array(im->num_edges, sizeof(CUgraphNode));
-    if (!im->vertices || !im->from || !im->to)
+    if (!im->vertices || !im->nodes || !im->from || !im->to)
         return WEIR_ERR_OUT_OF_MEMORY;
     if (im->num_vertices)
-        WEIR__TRY(WEIR__CU(context, GraphGetNodes, im->native, im->from, &im->num_vertices));
+        WEIR__TRY(WEIR__CU(context, GraphGetNodes, im->native, im->nodes, &im->num_vertices));
     for (size_t i = 0; i < im->num_vertices; i++)
-        im->vertices[i] = (vertex){im->from[i], .is_raw = true};
+        im->vertices[i] = (vertex){im->nodes[i], .is_raw = true};
     qsort(im->vertices, im->num_vertices, sizeof(vertex), compare);
     if (im->num_edges)
         WEIR__TRY(WEIR__CU(context, GraphGetEdges, im->native, im->from, im->to, &im->num_edges));
@@ -91,7 +94,7 @@ static weir_status add_run(import *im, vertex *first) {
     WEIR_AUTO weir__work *work = NULL;
     weir_node *node;
     WEIR__TRY(weir__work_of_native(context, clone, &work));
-    WEIR__TRY(weir__graph_add(im->graph, work, &node));
+    WEIR__TRY(weir__graph_add(im->graph, work, NULL, 0, &node));
     for (vertex *v = first; v; v = v->next)
         v->node = node;
     return keep_only(im, clone, node);
@@ -107,9 +110,11 @@ static weir_status import_all(import *im, const weir__stand_in *stand_ins, size_
         v->is_raw = false;
     }
     link_runs(im);
-    for (size_t i = 0; i < im->num_vertices; i++)
-        if (im->vertices[i].is_raw && !im->vertices[i].has_previous)
-            WEIR__TRY(add_run(im, &im->vertices[i]));
+    for (size_t i = 0; i < im->num_vertices; i++) {
+        vertex *v = find(im, im->nodes[i]);
+        if (v->is_raw && !v->has_previous)
+            WEIR__TRY(add_run(im, v));
+    }
     for (size_t i = 0; i < im->num_edges; i++) {
         weir_node *from = find(im, im->from[i])->node;
         weir_node *to = find(im, im->to[i])->node;
@@ -124,6 +129,7 @@ weir_status weir__graph_import(weir_graph *graph, CUgraph native, const weir__st
 import im = {graph, native };
     weir_status status = import_all(&im, stand_ins, num_stand_ins);
     weir__free(im.vertices);
+    weir__free(im.nodes);
     weir__free(im.from);
     weir__free(im.to);
     return status;

@@ -8,6 +8,7 @@
 typedef struct weir__stand_in {
     CUgraphNode native;
     weir_node *node;
+    CUstream stream;
 } weir__stand_in;
 
 /*

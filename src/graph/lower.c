@@ -1,7 +1,8 @@
-/* Turns a plan into driver nodes, by emitting each item into a capture after its dependencies. */
-#include "core/host_site.h"
+#include "graph/lower.h"
+
+#include "core/buffer.h"
 #include "core/stream.h"
-#include "graph/plan.h"
+#include "graph/condition.h"
 
 typedef struct node_set {
     CUgraphNode *nodes;
@@ -12,6 +13,7 @@ typedef struct node_set {
 typedef struct lowering {
     const weir__plan *plan;
     weir__site *site;
+    weir__trace *traces; /* May be NULL. */
     weir__host_site *chains;
     node_set *ends; /* The last driver nodes of each item. */
     node_set start; /* What the plan as a whole comes after. */
@@ -82,20 +84,59 @@ static weir_status equip_chains(lowering *l) {
     return share_ring(l);
 }
 
+static weir_status allocate(weir__site *site, const weir_buffer *buffer, weir__symbol *symbol) {
+    const weir_buffer *whole = buffer->parent ? buffer->parent : buffer;
+    weir_buffer *memory;
+    WEIR__TRY(weir__buffer_create(
+        site->context, WEIR_BUFFER_OPTIONS(.label = whole->handle.label, .size = whole->size),
+        &memory));
+    *symbol = (weir__symbol){whole->handle.device_id, memory->handle.device_id};
+    return weir__hoard_adopt(site->host->hoard, memory);
+}
+
+static weir_status define_symbols(const weir__op *op, weir__site *site) {
+    weir__symbols *symbols = site->symbols;
+    for (size_t i = 0; i < op->num_uses; i++) {
+        weir__handle *handle = op->uses[i];
+        if (!weir__is_symbolic(handle) || weir__find_symbol(symbols, handle->device_id))
+            continue;
+        WEIR__TRY(weir__reserve(&symbols->items, &symbols->capacity, symbols->count + 1,
+                                sizeof(weir__symbol)));
+        weir__symbol *symbol = &symbols->items[symbols->count];
+        WEIR__TRY(weir__is(handle, WEIR__BUFFER)
+                      ? allocate(site, op->uses[i], symbol)
+                      : weir__condition_define(site, op->uses[i], symbol));
+        symbols->count++;
+    }
+    return WEIR_OK;
+}
+
 static weir_status emit_item(lowering *l, uint32_t index) {
     const weir__item *item = &l->plan->items[index];
+    const weir__op *op = &item->work->op;
+    node_set *ends = &l->ends[index];
     l->after.count = 0;
     if (item->num_deps == 0)
         WEIR__TRY(add_all(&l->after, l->start.nodes, l->start.count));
-    for (uint32_t i = 0; i < item->num_deps; i++)
-        WEIR__TRY(add_all(&l->after, l->ends[item->deps[i]].nodes, l->ends[item->deps[i]].count));
+    for (uint32_t i = 0; i < item->num_deps; i++) {
+        const node_set *before = &l->ends[weir__item_deps(l->plan, item)[i]];
+        WEIR__TRY(add_all(&l->after, before->nodes, before->count));
+    }
+    if (!item->is_enabled)
+        return add_all(ends, l->after.nodes, l->after.count);
     WEIR__TRY(weir__set_frontier(l->site, l->after.nodes, l->after.count));
 
     weir__host_site no_chain = {.scripts = l->site->host->scripts, .hoard = l->site->host->hoard};
     weir__site site = *l->site;
     site.host = item->chain == WEIR__NO_CHAIN ? &no_chain : &l->chains[item->chain];
-    WEIR__TRY(item->work->op.cls->emit(&item->work->op, &site));
-    return add_frontier(&l->ends[index], l->site);
+    weir__script *script = site.host->script;
+    size_t step = script ? script->count : 0;
+    WEIR__TRY(define_symbols(op, &site));
+    WEIR__TRY(op->cls->emit(op, &site));
+    WEIR__TRY(add_frontier(ends, l->site));
+    if (l->traces)
+        l->traces[index] = (weir__trace){ends->count ? ends->nodes[0] : NULL, script, step};
+    return WEIR_OK;
 }
 
 static weir_status emit_all(lowering *l) {
@@ -111,11 +152,12 @@ static weir_status emit_all(lowering *l) {
     return weir__set_frontier(l->site, l->after.nodes, l->after.count);
 }
 
-weir_status weir__plan_emit(const weir__plan *plan, weir__site *site) {
+static weir_status emit_items(const weir__plan *plan, weir__site *site, weir__trace *traces) {
     if (plan->num_items == 0)
         return WEIR_OK;
     lowering l = {.plan = plan,
                   .site = site,
+                  .traces = traces,
                   .chains = weir__alloc_array(plan->num_chains, sizeof(weir__host_site)),
                   .ends = weir__alloc_array(plan->num_items, sizeof(node_set))};
     weir_status status = l.chains && l.ends ? emit_all(&l) : WEIR_ERR_OUT_OF_MEMORY;
@@ -128,34 +170,85 @@ weir_status weir__plan_emit(const weir__plan *plan, weir__site *site) {
     return status;
 }
 
-static weir_status emit_root(weir__plan *plan, weir__site *site) {
-    weir__host_site *host = site->host;
-    if (!host->hoard) {
-        weir__frontier frontier;
-        WEIR__TRY(weir__get_frontier(site->context, site->stream, &frontier));
-        WEIR__TRY(weir__hoard_for_graph(site->context, frontier.graph, &host->hoard));
-    }
-    WEIR__TRY(weir__hoard_add(host->hoard, plan));
-    if (plan->staging_bytes)
-        WEIR__TRY(weir__host_site_add_ring(host, site->context, plan->staging_bytes));
-    return weir__plan_emit(plan, site);
+/* The outermost plan of a driver graph, which `site->symbols` is new for. */
+static weir_status emit_root(const weir__plan *plan, weir__site *site, weir__trace *traces) {
+    weir__frontier frontier;
+    WEIR__TRY(weir__get_frontier(site->context, site->stream, &frontier));
+    site->symbols->root = frontier.graph;
+    WEIR__TRY(emit_items(plan, site, traces));
+    return weir__conditions_finish(site);
 }
 
-weir_status weir__plan_lower(weir__plan *plan, weir__hoard *hoard, weir__list *scripts,
-                             CUgraph *out) {
+weir_status weir__plan_emit(const weir__plan *plan, weir__site *site) {
+    weir__symbols *symbols = site->symbols;
+    if (!symbols) {
+        weir__symbols own = {0};
+        weir__site root = *site;
+        root.symbols = &own;
+        weir_status status = emit_root(plan, &root, NULL);
+        weir__free(own.items);
+        return status;
+    }
+    /* A condition that a child both names and reads is its own: a second copy of it gets another.
+     */
+    size_t kept = symbols->count;
+    WEIR__TRY(emit_items(plan, site, NULL));
+    for (size_t i = kept; i < symbols->count; i++)
+        if (!symbols->items[i].is_read)
+            symbols->items[kept++] = symbols->items[i];
+    symbols->count = kept;
+    return WEIR_OK;
+}
+
+/* Ends a capture and gives its queue back. The first failure is the one that is reported. */
+static weir_status finish(weir__queue *queue, weir_status status, CUgraph *out) {
+    weir_context *context = queue->context;
+    CUresult result = weir__queue_end_capture(queue, out);
+    weir__queue_leave(queue);
+    return status == WEIR_OK ? weir__check_result(context, result, "StreamEndCapture") : status;
+}
+
+/* `body` is the graph to capture into, or NULL for a new one. */
+static weir_status start(weir_context *context, CUgraph body, weir__queue **out) {
+    WEIR__TRY(weir__queue_take(context, WEIR__FOR_LOWERING, out));
+    weir_status status = weir__queue_begin_capture(*out, CU_STREAM_CAPTURE_MODE_RELAXED, body);
+    if (status != WEIR_OK)
+        weir__queue_leave(*out);
+    return status;
+}
+
+weir_status weir__plan_emit_body(const weir__plan *plan, const weir__site *site, CUgraph body) {
+    weir__queue *queue;
+    WEIR__TRY(start(site->context, body, &queue));
+    weir__site inner = *site;
+    inner.stream = queue->native;
+    return finish(queue, weir__plan_emit(plan, &inner), &body);
+}
+
+static weir_status emit_whole(weir__plan *plan, weir__lowered *lowered, CUstream stream) {
+    weir_context *context = plan->handle.context;
+    weir__host_site host = {0};
+    weir__site site = {context, stream, .is_capturing = true, .host = &host};
+    if (lowered) {
+        host = (weir__host_site){.scripts = &lowered->scripts, .hoard = &lowered->hoard};
+        site.symbols = &lowered->symbols;
+    } else {
+        weir__frontier frontier;
+        WEIR__TRY(weir__get_frontier(context, stream, &frontier));
+        WEIR__TRY(weir__hoard_for_graph(context, frontier.graph, &host.hoard));
+        WEIR__TRY(weir__hoard_add(host.hoard, plan));
+    }
+    if (plan->staging_bytes)
+        WEIR__TRY(weir__host_site_add_ring(&host, context, plan->staging_bytes));
+    return lowered ? emit_root(plan, &site, lowered->traces) : weir__plan_emit(plan, &site);
+}
+
+weir_status weir__plan_lower(weir__plan *plan, weir__lowered *lowered, CUgraph *out) {
     weir_context *context = plan->handle.context;
     weir__queue *queue;
     *out = NULL;
-    WEIR__TRY(weir__queue_take(context, WEIR__FOR_LOWERING, &queue));
-    weir_status status = weir__queue_begin_capture(queue, CU_STREAM_CAPTURE_MODE_RELAXED);
-    if (status == WEIR_OK) {
-        weir__host_site host = {.scripts = scripts, .hoard = hoard};
-        status = emit_root(plan, &(weir__site){context, queue->native, true, &host});
-        CUresult result = weir__queue_end_capture(queue, out);
-        if (status == WEIR_OK)
-            status = weir__check_result(context, result, "StreamEndCapture");
-    }
-    weir__queue_leave(queue);
+    WEIR__TRY(start(context, NULL, &queue));
+    weir_status status = finish(queue, emit_whole(plan, lowered, queue->native), out);
     if (status != WEIR_OK && *out) {
         context->cu->GraphDestroy(*out);
         *out = NULL;

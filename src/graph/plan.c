@@ -1,16 +1,18 @@
 #include "graph/plan.h"
 
+#include <string.h>
+
 #include "core/pinned.h"
+#include "graph/lower.h"
 
 #define UNPLACED UINT32_MAX
 
 static void finalize_plan(void *handle) {
     weir__plan *plan = handle;
-    for (uint32_t i = 0; i < plan->num_items; i++)
+    for (uint32_t i = 0; i < plan->num_items; i++) {
         weir_release(plan->items[i].work);
-    weir__free(plan->items);
-    weir__free(plan->deps);
-    weir__free(plan->chain_bytes);
+        weir_release(plan->items[i].node);
+    }
 }
 
 static const weir__class plan_class = {WEIR__INTERNAL, finalize_plan};
@@ -22,19 +24,40 @@ typedef struct scratch {
     uint32_t *second;
 } scratch;
 
-static void place(weir__plan *plan, weir_node *node, uint32_t *position, uint32_t **next_dep) {
-    weir__item *item = &plan->items[plan->num_items];
-    *item = (weir__item){.work = weir_retain(node->work),
-                         .deps = *next_dep,
-                         .num_deps = (uint32_t)node->num_deps,
-                         .chain = WEIR__NO_CHAIN,
-                         .is_leaf = true};
+/* An empty plan with room for so many items and edges, or NULL. */
+static weir__plan *new_plan(weir_context *context, size_t num_items, size_t num_deps) {
+    size_t size = sizeof(weir__plan) + num_items * (sizeof(weir__item) + sizeof(size_t)) +
+                  num_deps * sizeof(uint32_t);
+    weir__plan *plan = weir__handle_new(context, &plan_class, size, NULL);
+    if (plan) {
+        plan->serial = weir__new_serial();
+        plan->items = (void *)(plan + 1);
+        plan->chain_bytes = (void *)(plan->items + num_items);
+        plan->deps = (void *)(plan->chain_bytes + num_items);
+    }
+    return plan;
+}
+
+static weir_status new_scratch(size_t count, scratch *out) {
+    uint32_t *numbers = weir__alloc_array(count, 3 * sizeof *numbers);
+    if (!numbers)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    *out = (scratch){numbers, numbers + count, numbers + 2 * count};
+    return WEIR_OK;
+}
+
+static void place(weir__plan *plan, weir_node *node, uint32_t *position) {
+    plan->items[plan->num_items] = (weir__item){.node = weir_retain(node),
+                                                .work = weir_retain(node->work),
+                                                .first_dep = plan->num_deps,
+                                                .num_deps = (uint32_t)node->num_deps,
+                                                .is_leaf = true,
+                                                .is_enabled = node->is_enabled};
     for (size_t i = 0; i < node->num_deps; i++) {
         uint32_t dep = position[node->deps[i]->index];
         plan->items[dep].is_leaf = false;
-        *(*next_dep)++ = dep;
+        plan->deps[plan->num_deps++] = dep;
     }
-    plan->num_entries += WEIR__MAX(node->work->op.num_entries, 1);
     position[node->index] = plan->num_items++;
 }
 
@@ -42,7 +65,6 @@ static void place(weir__plan *plan, weir_node *node, uint32_t *position, uint32_
 static void sort(weir__plan *plan, const weir_graph *graph, scratch s) {
     uint32_t *position = s.first;
     uint32_t *num_visited = s.second;
-    uint32_t *next_dep = plan->deps;
     for (size_t i = 0; i < graph->num_nodes; i++)
         position[i] = UNPLACED;
     for (uint32_t root = 0; root < graph->num_nodes; root++) {
@@ -52,7 +74,7 @@ static void sort(weir__plan *plan, const weir_graph *graph, scratch s) {
         while (depth) {
             weir_node *node = graph->nodes[s.stack[depth - 1]];
             if (num_visited[node->index] == node->num_deps) {
-                place(plan, node, position, &next_dep);
+                place(plan, node, position);
                 depth--;
                 continue;
             }
@@ -72,7 +94,7 @@ static uint32_t find_chain(weir__plan *plan, uint32_t index, scratch s) {
     while (depth) {
         const weir__item *item = &plan->items[s.stack[--depth]];
         for (uint32_t i = 0; i < item->num_deps; i++) {
-            uint32_t dep = item->deps[i];
+            uint32_t dep = weir__item_deps(plan, item)[i];
             uint32_t chain = plan->items[dep].chain;
             if (chain != WEIR__NO_CHAIN && chain_ends[chain] == dep)
                 return chain;
@@ -84,43 +106,95 @@ static uint32_t find_chain(weir__plan *plan, uint32_t index, scratch s) {
     return plan->num_chains++;
 }
 
-static void deal_chains(weir__plan *plan, scratch s) {
-    for (uint32_t i = 0; i < plan->num_items; i++)
+weir_status weir__plan_assess(weir__plan *plan) {
+    scratch s;
+    WEIR__TRY(new_scratch(plan->num_items, &s));
+    plan->num_chains = plan->num_entries = 0;
+    plan->staging_bytes = 0;
+    for (uint32_t i = 0; i < plan->num_items; i++) {
         s.second[i] = UNPLACED;
+        plan->chain_bytes[i] = 0;
+    }
     for (uint32_t i = 0; i < plan->num_items; i++) {
         weir__item *item = &plan->items[i];
-        if (!item->work->op.has_host_work)
+        const weir__op *op = &item->work->op;
+        plan->num_entries += item->is_enabled ? WEIR__MAX(op->num_entries, 1) : 0;
+        item->chain =
+            item->is_enabled && op->has_host_work ? find_chain(plan, i, s) : WEIR__NO_CHAIN;
+        if (item->chain == WEIR__NO_CHAIN)
             continue;
-        item->chain = find_chain(plan, i, s);
         s.first[item->chain] = i;
-        size_t *bytes = &plan->chain_bytes[item->chain];
-        *bytes = WEIR__MAX(*bytes, item->work->op.staging_bytes);
+        plan->chain_bytes[item->chain] =
+            WEIR__MAX(plan->chain_bytes[item->chain], op->staging_bytes);
     }
     for (uint32_t i = 0; i < plan->num_chains; i++)
         plan->staging_bytes =
             WEIR__MIN(plan->staging_bytes + plan->chain_bytes[i], WEIR__LARGEST_RING);
+    weir__free(s.stack);
+    return WEIR_OK;
+}
+
+static weir_status read_graph(const weir_graph *graph, weir__plan **out) {
+    size_t num_edges = 0;
+    for (size_t i = 0; i < graph->num_nodes; i++)
+        num_edges += graph->nodes[i]->num_deps;
+    scratch s;
+    WEIR__TRY(new_scratch(graph->num_nodes, &s));
+    *out = new_plan(graph->handle.context, graph->num_nodes, num_edges);
+    if (*out)
+        sort(*out, graph, s);
+    weir__free(s.stack);
+    return *out ? WEIR_OK : WEIR_ERR_OUT_OF_MEMORY;
 }
 
 weir_status weir__plan_make(weir_graph *graph, weir__plan **out) {
-    size_t count = graph->num_nodes;
-    size_t num_edges = 0;
-    for (size_t i = 0; i < count; i++)
-        num_edges += graph->nodes[i]->num_deps;
-    weir__plan *plan = weir__handle_new(graph->handle.context, &plan_class, sizeof *plan, NULL);
-    if (!plan)
+    weir__plan *plan;
+    pthread_mutex_lock(&graph->lock);
+    weir_status status = read_graph(graph, &plan);
+    pthread_mutex_unlock(&graph->lock);
+    WEIR__TRY(status);
+    return weir__hand_over(weir__plan_assess(plan), plan, out);
+}
+
+weir_status weir__plan_copy(const weir__plan *plan, weir__plan **out) {
+    weir__plan *copy = *out = new_plan(plan->handle.context, plan->num_items, plan->num_deps);
+    if (!copy)
         return WEIR_ERR_OUT_OF_MEMORY;
-    plan->items = weir__alloc_array(count, sizeof *plan->items);
-    plan->deps = weir__alloc_array(num_edges, sizeof *plan->deps);
-    plan->chain_bytes = weir__alloc_array(count, sizeof *plan->chain_bytes);
-    uint32_t *numbers = weir__alloc_array(count, 3 * sizeof *numbers);
-    bool has_memory = plan->items && plan->deps && plan->chain_bytes && numbers;
-    if (has_memory) {
-        scratch s = {numbers, numbers + count, numbers + 2 * count};
-        sort(plan, graph, s);
-        deal_chains(plan, s);
+    memcpy(copy->items, plan->items,
+           (size_t)((char *)(plan->deps + plan->num_deps) - (char *)plan->items));
+    copy->num_items = plan->num_items;
+    copy->num_deps = plan->num_deps;
+    copy->num_chains = plan->num_chains;
+    copy->num_entries = plan->num_entries;
+    copy->staging_bytes = plan->staging_bytes;
+    for (uint32_t i = 0; i < plan->num_items; i++) {
+        weir_retain(plan->items[i].work);
+        weir_retain(plan->items[i].node);
     }
-    weir__free(numbers);
-    return weir__hand_over(has_memory ? WEIR_OK : WEIR_ERR_OUT_OF_MEMORY, plan, out);
+    return WEIR_OK;
+}
+
+const weir__plan *weir__as_plan(const void *handle) {
+    return handle && ((const weir__handle *)handle)->cls == &plan_class ? handle : NULL;
+}
+
+weir_status weir__plan_find(const weir__plan *plan, const weir_node *node, uint32_t *index) {
+    WEIR__TRY(weir__check_live_node(plan->handle.context, node, "node"));
+    for (*index = 0; *index < plan->num_items; ++*index)
+        if (plan->items[*index].node == node)
+            return WEIR_OK;
+    return weir__invalid("%s node \"%s\" is not in this executable: it is another graph's, or was "
+                         "added later",
+                         weir_node_kind_name(node->kind), node->handle.label);
+}
+
+weir_status weir__plan_check_bound(const weir__plan *plan) {
+    for (const weir__item *item = plan->items; item < plan->items + plan->num_items; item++)
+        if (item->is_enabled && item->work->op.is_unbound)
+            return weir__invalid("%s node \"%s\" has an unbound span, so it needs a binding from "
+                                 "weir_graph_launch_with",
+                                 weir_node_kind_name(item->node->kind), item->node->handle.label);
+    return WEIR_OK;
 }
 
 static weir_status emit_child(const weir__op *op, weir__site *site) {
@@ -128,7 +202,7 @@ static weir_status emit_child(const weir__op *op, weir__site *site) {
 }
 
 weir__op weir__plan_as_op(weir__plan *const *plan, const char *label) {
-    static const weir__op_class child_class = {"child graph", emit_child};
+    static const weir__op_class child_class = {WEIR_NODE_CHILD, emit_child};
     return (weir__op){.cls = &child_class,
                       .label = label,
                       .uses = (void *const *)plan,
@@ -136,4 +210,14 @@ weir__op weir__plan_as_op(weir__plan *const *plan, const char *label) {
                       .num_entries = (*plan)->num_entries,
                       .has_host_work = (*plan)->num_chains > 0,
                       .staging_bytes = (*plan)->staging_bytes};
+}
+
+weir_status weir_graph_embed(weir_stream *stream, weir_graph *graph) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    WEIR__TRY(weir__check_handle(weir__context_of(stream), graph, WEIR__GRAPH, "graph"));
+    WEIR_AUTO weir__plan *plan = NULL;
+    WEIR__TRY(weir__plan_make(graph, &plan));
+    WEIR__TRY(weir__plan_check_bound(plan));
+    const weir__op child = weir__plan_as_op(&plan, graph->handle.label);
+    return weir__enqueue(stream, &(weir__op){child.cls, .needs_graph = true, .recorded = &child});
 }

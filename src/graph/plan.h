@@ -1,4 +1,4 @@
-/* A plan: a graph at one moment, in an order in which it can be emitted. It never changes. */
+/* A plan: a graph at one moment, in an order in which it can be emitted. */
 #ifndef WEIR_GRAPH_PLAN_H
 #define WEIR_GRAPH_PLAN_H
 
@@ -7,8 +7,9 @@
 #define WEIR__NO_CHAIN UINT32_MAX
 
 typedef struct weir__item {
+    weir_node *node; /* For its identity and its label. */
     weir__work *work;
-    const uint32_t *deps; /* Earlier items. */
+    uint32_t first_dep; /* In the plan's `deps`, which name earlier items. */
     uint32_t num_deps;
     /*
      * Items with host work are dealt into chains, in each of which one ends before the next starts.
@@ -16,34 +17,45 @@ typedef struct weir__item {
      */
     uint32_t chain;
     bool is_leaf;
+    bool is_enabled;
 } weir__item;
 
-/* An internal handle. */
+/* An internal handle. Once shared it never changes: an update makes a copy. */
 typedef struct weir__plan {
     weir__handle handle;
+    uint64_t serial;
     weir__item *items;
-    uint32_t *deps;
     size_t *chain_bytes; /* The staging that each chain could use. */
+    uint32_t *deps;
     uint32_t num_items;
+    uint32_t num_deps;
     uint32_t num_chains;
     uint32_t num_entries;
     size_t staging_bytes;
 } weir__plan;
 
-/* With the graph locked. */
+/* Locks the graph. */
 weir_status weir__plan_make(weir_graph *graph, weir__plan **out);
+
+weir_status weir__plan_copy(const weir__plan *plan, weir__plan **out);
+
+/* Brings a copy's chains and totals up to date, after a change that is more than a binding. */
+weir_status weir__plan_assess(weir__plan *plan);
+
+/* The plan that `handle` is, or NULL. */
+const weir__plan *weir__as_plan(const void *handle);
+
+/* Finds an executable's item for a node, which is an argument of the call. */
+weir_status weir__plan_find(const weir__plan *plan, const weir_node *node, uint32_t *index);
+
+/* Refuses a plan that still has an unbound span. */
+weir_status weir__plan_check_bound(const weir__plan *plan);
 
 /* An operation that emits the plan in place. It borrows `*plan`, the variable included. */
 weir__op weir__plan_as_op(weir__plan *const *plan, const char *label);
 
-/* lower.c: emits the plan into the capture that is open at `site`. */
-weir_status weir__plan_emit(const weir__plan *plan, weir__site *site);
-
-/*
- * lower.c, inside a scope: makes a driver graph. With `scripts`, its host work is added to that
- * list and kept in `hoard`. With both NULL it has driver host nodes, and owns all that it uses.
- */
-weir_status weir__plan_lower(weir__plan *plan, weir__hoard *hoard, weir__list *scripts,
-                             CUgraph *out);
+static inline const uint32_t *weir__item_deps(const weir__plan *plan, const weir__item *item) {
+    return plan->deps + item->first_dep;
+}
 
 #endif

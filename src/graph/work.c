@@ -13,6 +13,11 @@ static void finalize_work(void *handle) {
         weir_release(op->uses[i]);
 }
 
+uint64_t weir__new_serial(void) {
+    static _Atomic uint64_t count;
+    return atomic_fetch_add(&count, 1) + 1;
+}
+
 weir_status weir__work_save(weir_context *context, const weir__op *op, weir__work **out) {
     static const weir__class work_class = {WEIR__INTERNAL, finalize_work};
     size_t uses_offset = weir__round_up(op->params_size, sizeof(void *));
@@ -25,6 +30,7 @@ weir_status weir__work_save(weir_context *context, const weir__op *op, weir__wor
         uses[i] = weir_retain(op->uses[i]);
     if (op->params_size)
         memcpy(saved->bytes, op->params, op->params_size);
+    saved->work.serial = weir__new_serial();
     saved->work.op = *op;
     saved->work.op.label = saved->work.handle.label;
     saved->work.op.uses = uses;
@@ -74,7 +80,7 @@ static weir_status emit_native(const weir__op *op, weir__site *site) {
 
 weir_status weir__work_of_native(weir_context *context, CUgraph native, weir__work **out) {
     static const weir__class native_class = {WEIR__INTERNAL, NULL, dispose_native};
-    static const weir__op_class native_op_class = {"raw calls", emit_native};
+    static const weir__op_class native_op_class = {WEIR_NODE_RAW, emit_native};
     WEIR_AUTO native_graph *graph = weir__handle_new(context, &native_class, sizeof *graph, NULL);
     if (!graph) {
         context->cu->GraphDestroy(native);

@@ -8,7 +8,11 @@
 typedef struct weir__work {
     weir__handle handle;
     weir__op op;
+    uint64_t serial;
 } weir__work;
+
+/* A number that has not been given out before. Unlike an address, it can outlive its object. */
+uint64_t weir__new_serial(void);
 
 weir_status weir__work_save(weir_context *context, const weir__op *op, weir__work **out);
 

@@ -29,8 +29,8 @@ static weir_status emit_clear(const weir__op *op, weir__site *site) {
     return weir__box_launch(site, "array_clear", &work->dst, &params);
 }
 
-static const weir__op_class copy_class = {.name = "copy", .emit = emit_copy};
-static const weir__op_class clear_class = {.name = "clear", .emit = emit_clear};
+static const weir__op_class copy_class = {.kind = WEIR_NODE_COPY, .emit = emit_copy};
+static const weir__op_class clear_class = {.kind = WEIR_NODE_FILL, .emit = emit_clear};
 
 static weir_status enqueue(weir_stream *stream, const weir__op_class *cls, const blit *work) {
     const weir__op op = {

@@ -193,7 +193,7 @@ static weir_status emit(const weir__op *op, weir__site *site) {
     return WEIR_OK;
 }
 
-static const weir__op_class mipgen_class = {.name = "mipgen", .emit = emit};
+static const weir__op_class mipgen_class = {.kind = WEIR_NODE_MIPGEN, .emit = emit};
 
 static weir_status read_format(const weir__layout *layout, const weir_mipgen_options *given,
                                weir__mip_format *format) {

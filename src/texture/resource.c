@@ -165,6 +165,9 @@ static weir_status read_pitched(weir_context *context, const weir_texture_option
 static weir_status read_buffer(weir_context *context, const weir_texture_options *options,
                                weir__resource *resource) {
     WEIR__TRY(weir__check_handle(context, options->buffer, WEIR__BUFFER, "buffer"));
+    if (!weir_buffer_get_address(options->buffer))
+        return weir__invalid("buffer \"%s\" belongs to a graph, and so has no address to sample",
+                             weir_get_label(options->buffer));
     WEIR__TRY(weir__read_element(options->format, options->num_channels, &resource->element));
     if (!(resource->element.format->usage & WEIR_USAGE_BUFFER))
         return weir__invalid("format is %s, which only an array can hold%s",

@@ -1,0 +1,47 @@
+/*
+ * Symbols: handles whose device value exists only in an executable. They are conditions, and
+ * buffers that belong to a graph.
+ *
+ * Such a handle's `device_id` is an address that no memory has, so offsets and slices work on it as
+ * usual. Each lowering defines the symbols that its operations use, and `emit` resolves them.
+ */
+#ifndef WEIR_CORE_SYMBOL_H
+#define WEIR_CORE_SYMBOL_H
+
+#include "core/handle.h"
+
+#define WEIR__SYMBOL_BIT (UINT64_C(1) << 62)
+#define WEIR__SYMBOL_BYTES (UINT64_C(1) << 36) /* The range of each. */
+
+typedef struct weir__symbol {
+    uint64_t id;
+    uint64_t value;
+    bool is_condition;
+    bool is_read; /* By a conditional node. */
+} weir__symbol;
+
+/* Zero is an empty table. */
+typedef struct weir__symbols {
+    weir__symbol *items;
+    size_t count;
+    size_t capacity;
+    struct CUgraph_st *root; /* The driver graph that is being made. */
+    bool has_conditions;     /* It has, or once had. */
+} weir__symbols;
+
+static inline bool weir__is_symbolic(const void *handle) {
+    return handle && ((const weir__handle *)handle)->device_id & WEIR__SYMBOL_BIT;
+}
+
+uint64_t weir__new_symbol_id(void);
+
+/* The symbol whose range holds `id`, or NULL. */
+weir__symbol *weir__find_symbol(const weir__symbols *symbols, uint64_t id);
+
+/* What a device address or id stands for. `symbols` may be NULL. */
+uint64_t weir__resolve(const weir__symbols *symbols, uint64_t id);
+
+/* Reports that a symbolic handle was used outside a graph of weir's. */
+weir_status weir__refuse_symbol(const void *handle);
+
+#endif

@@ -1,0 +1,185 @@
+/* Conditions, and the nodes that read them. */
+#include "graph/condition.h"
+
+#include <string.h>
+
+#include "base/options.h"
+#include "graph/lower.h"
+
+enum { ONE_BODY_VERSION = 12030, MANY_BODIES_VERSION = 12080 };
+
+/* A symbol. */
+struct weir_condition {
+    weir__handle handle;
+    uint32_t value;
+};
+
+static weir_status check_driver(const weir_context *context, uint32_t version, const char *what) {
+    const weir__driver *cu = context->cu;
+    if (cu->GraphConditionalHandleCreate && cu->GraphAddNode && cu->StreamBeginCaptureToGraph &&
+        context->info.driver_version >= version)
+        return WEIR_OK;
+    return weir__fail(WEIR_ERR_UNSUPPORTED, "%s needs a driver for CUDA %u.%u or later", what,
+                      version / 1000, version % 1000 / 10);
+}
+
+weir_status weir_condition_create(weir_context *context, const weir_condition_options *given,
+                                  weir_condition **out) {
+    static const weir__class condition_class = {WEIR__CONDITION};
+    WEIR__BEGIN_OUT(context, WEIR__CONTEXT, out);
+    weir_condition_options options;
+    WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
+    weir__name_label(options.label);
+    WEIR__TRY(check_driver(context, ONE_BODY_VERSION, "a condition"));
+    *out = weir__handle_new(context, &condition_class, sizeof **out, options.label);
+    if (!*out)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    (*out)->handle.device_id = weir__new_symbol_id();
+    (*out)->value = options.value;
+    return WEIR_OK;
+}
+
+weir_status weir__condition_define(weir__site *site, const weir_condition *condition,
+                                   weir__symbol *out) {
+    CUgraphConditionalHandle native;
+    WEIR__TRY(WEIR__CU(site->context, GraphConditionalHandleCreate, &native, site->symbols->root,
+                       site->context->native, condition->value, CU_GRAPH_COND_ASSIGN_DEFAULT));
+    site->symbols->has_conditions = true;
+    *out = (weir__symbol){condition->handle.device_id, native, .is_condition = true};
+    return WEIR_OK;
+}
+
+/* `*bodies` belongs to the driver. */
+static weir_status add_node(weir__site *site, weir__symbol *symbol, CUgraphConditionalNodeType type,
+                            size_t num_bodies, CUgraph **bodies) {
+    CUgraphNodeParams params;
+    memset(&params, 0, sizeof params);
+    params.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+    params.conditional.handle = symbol->value;
+    params.conditional.type = type;
+    params.conditional.size = (unsigned)num_bodies;
+    params.conditional.ctx = site->context->native;
+    weir__frontier frontier;
+    CUgraphNode node;
+    WEIR__TRY(weir__get_frontier(site->context, site->stream, &frontier));
+    WEIR__TRY(WEIR__CU(site->context, GraphAddNode, &node, frontier.graph, frontier.nodes,
+                       frontier.count, &params));
+    symbol->is_read = true;
+    *bodies = params.conditional.phGraph_out;
+    return weir__set_frontier(site, &node, 1);
+}
+
+weir_status weir__conditions_finish(weir__site *site) {
+    CUgraph *bodies;
+    for (size_t i = 0; i < site->symbols->count; i++) {
+        weir__symbol *symbol = &site->symbols->items[i];
+        if (symbol->is_condition && !symbol->is_read)
+            WEIR__TRY(add_node(site, symbol, CU_GRAPH_COND_TYPE_IF, 1, &bodies));
+    }
+    return WEIR_OK;
+}
+
+/* The operation uses the condition, and then a plan for each body. */
+static weir_status emit_conditional(const weir__op *op, weir__site *site) {
+    static const CUgraphConditionalNodeType types[] = {[WEIR_NODE_IF] = CU_GRAPH_COND_TYPE_IF,
+                                                       [WEIR_NODE_WHILE] = CU_GRAPH_COND_TYPE_WHILE,
+                                                       [WEIR_NODE_SWITCH] =
+                                                           CU_GRAPH_COND_TYPE_SWITCH};
+    const weir_condition *condition = op->uses[0];
+    weir__symbol *symbol = weir__find_symbol(site->symbols, condition->handle.device_id);
+    if (symbol->is_read)
+        return weir__invalid("condition \"%s\" is read by two nodes, but each needs its own",
+                             condition->handle.label);
+    CUgraph *bodies;
+    WEIR__TRY(add_node(site, symbol, types[op->cls->kind], op->num_uses - 1, &bodies));
+    for (size_t i = 1; i < op->num_uses; i++)
+        WEIR__TRY(weir__plan_emit_body(op->uses[i], site, bodies[i - 1]));
+    return WEIR_OK;
+}
+
+static const weir__op_class if_class = {WEIR_NODE_IF, emit_conditional};
+static const weir__op_class while_class = {WEIR_NODE_WHILE, emit_conditional};
+static const weir__op_class switch_class = {WEIR_NODE_SWITCH, emit_conditional};
+
+/* Why the device cannot run the operation in a body, or NULL. */
+static const char *object_to(const weir__op *op) {
+    weir_node_kind kind = op->cls->kind;
+    if (op->has_host_work)
+        return kind == WEIR_NODE_COPY
+                   ? "a copy of ordinary memory needs the host; use pinned memory"
+                   : "the device runs a body without the host";
+    if (kind == WEIR_NODE_EVENT_RECORD || kind == WEIR_NODE_EVENT_WAIT)
+        return "the driver allows no events there";
+    for (size_t i = 0; i < op->num_uses && kind == WEIR_NODE_COPY; i++)
+        if (weir__is(op->uses[i], WEIR__ARRAY))
+            return "the driver allows no array copies there; use a kernel with a surface";
+    return NULL;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its graphs. */
+static weir_status check_body(const weir__plan *plan) {
+    for (const weir__item *item = plan->items; item < plan->items + plan->num_items; item++) {
+        const weir__op *op = &item->work->op;
+        if (!item->is_enabled)
+            continue;
+        if (op->cls->kind == WEIR_NODE_CHILD)
+            WEIR__TRY(check_body(op->uses[0]));
+        const char *objection = object_to(op);
+        if (objection)
+            return weir__invalid("a conditional's body cannot hold %s node \"%s\": %s",
+                                 weir_node_kind_name(op->cls->kind), item->node->handle.label,
+                                 objection);
+    }
+    return WEIR_OK;
+}
+
+static weir_status gather(weir__hoard *uses, weir_condition *condition, weir_graph *const *bodies,
+                          size_t num_bodies) {
+    WEIR__TRY(weir__hoard_add(uses, condition));
+    for (size_t i = 0; i < num_bodies; i++) {
+        weir__plan *plan;
+        WEIR__TRY(weir__check_handle(condition->handle.context, bodies[i], WEIR__GRAPH, "a body"));
+        WEIR__TRY(weir__plan_make(bodies[i], &plan));
+        WEIR__TRY(weir__hoard_adopt(uses, plan));
+        WEIR__TRY(check_body(plan));
+    }
+    return WEIR_OK;
+}
+
+static weir_status enqueue(weir_stream *stream, const weir__op_class *cls,
+                           weir_condition *condition, weir_graph *const *bodies,
+                           size_t num_bodies) {
+    weir_context *context = weir__context_of(stream);
+    WEIR__TRY(weir__check_handle(context, condition, WEIR__CONDITION, "condition"));
+    if (num_bodies > 1 || cls == &switch_class)
+        WEIR__TRY(check_driver(context, MANY_BODIES_VERSION, "an if-else or a switch"));
+    weir__hoard uses = {0};
+    weir_status status = gather(&uses, condition, bodies, num_bodies);
+    if (status == WEIR_OK)
+        status = weir__enqueue(stream, &(weir__op){cls, condition->handle.label, uses.handles,
+                                                   uses.count, .needs_graph = true});
+    weir__hoard_clear(&uses);
+    return status;
+}
+
+weir_status weir_if(weir_stream *stream, weir_condition *condition, weir_graph *then,
+                    weir_graph *otherwise) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    return enqueue(stream, &if_class, condition, (weir_graph *[]){then, otherwise},
+                   otherwise ? 2 : 1);
+}
+
+weir_status weir_while(weir_stream *stream, weir_condition *condition, weir_graph *body) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    return enqueue(stream, &while_class, condition, &body, 1);
+}
+
+weir_status weir_switch(weir_stream *stream, weir_condition *condition, weir_graph *const *bodies,
+                        size_t num_bodies) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    if (!bodies || num_bodies == 0 || num_bodies > UINT16_MAX)
+        return weir__invalid(
+            "a switch needs 1 to %d bodies, but bodies is %s and num_bodies is %zu", UINT16_MAX,
+            bodies ? "set" : "NULL", num_bodies);
+    return enqueue(stream, &switch_class, condition, bodies, num_bodies);
+}

@@ -1,0 +1,181 @@
+#include "graph/instance.h"
+
+#include <string.h>
+
+/* The driver's executable. It knows its nodes by the graph that it was first made from. */
+typedef struct native_exec {
+    weir__handle handle;
+    CUgraphExec exec;
+    CUgraph graph;
+    CUgraphNode nodes[]; /* The last of each item. */
+} native_exec;
+
+struct weir__instance {
+    weir__handle handle;
+    native_exec *native;
+    weir__lowered lowered;
+    uint64_t *serials;    /* Of the work that each item has in the driver, or in its script. */
+    uint64_t plan_serial; /* Of a plan that is known to match those, or 0. */
+    weir__run **runs;     /* Scratch for a launch, one for each script. */
+};
+
+static void dispose_native(void *handle) {
+    native_exec *native = handle;
+    if (native->exec)
+        native->handle.context->cu->GraphExecDestroy(native->exec);
+    if (native->graph)
+        native->handle.context->cu->GraphDestroy(native->graph);
+}
+
+static void finalize_instance(void *handle) {
+    weir__instance *instance = handle;
+    weir__hoard_clear(&instance->lowered.hoard);
+    weir__free(instance->lowered.symbols.items);
+    weir_release(instance->native);
+}
+
+static const weir__class native_class = {WEIR__INTERNAL, NULL, dispose_native};
+static const weir__class instance_class = {WEIR__INTERNAL, finalize_instance};
+
+/* A refusal leaves the driver's executable as it was. */
+static bool try_update(weir__instance *instance, const weir__instance *similar, CUgraph graph) {
+    CUgraphExecUpdateResultInfo why;
+    return similar && !similar->lowered.symbols.has_conditions &&
+           !instance->lowered.symbols.has_conditions &&
+           instance->handle.context->cu->GraphExecUpdate(similar->native->exec, graph, &why) ==
+               CUDA_SUCCESS;
+}
+
+static weir_status build(weir__instance *instance, weir__plan *plan, weir__instance *similar) {
+    weir_context *context = plan->handle.context;
+    weir__lowered *lowered = &instance->lowered;
+    size_t count = plan->num_items;
+    native_exec *native = instance->native = weir__handle_new(
+        context, &native_class, sizeof *native + count * sizeof(CUgraphNode), NULL);
+    lowered->traces = weir__hoard_alloc(&lowered->hoard, context, count * sizeof(weir__trace));
+    instance->serials = weir__hoard_alloc(&lowered->hoard, context, count * sizeof(uint64_t));
+    if (!native || !lowered->traces || !instance->serials)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    WEIR__TRY(weir__plan_lower(plan, lowered, &native->graph));
+
+    size_t num_scripts = 0;
+    WEIR__EACH (script, &lowered->scripts, weir__script, link)
+        num_scripts++;
+    instance->runs = weir__hoard_alloc(&lowered->hoard, context, num_scripts * sizeof(weir__run *));
+    if (!instance->runs)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    instance->plan_serial = plan->serial;
+    for (size_t i = 0; i < count; i++) {
+        instance->serials[i] = plan->items[i].work->serial;
+        native->nodes[i] = lowered->traces[i].node;
+    }
+    if (!try_update(instance, similar, native->graph))
+        return WEIR__CU(context, GraphInstantiateWithFlags, &native->exec, native->graph, 0);
+    /* Here and not on the keeper, which a tight loop of updates would leave far behind. */
+    context->cu->GraphDestroy(native->graph);
+    native->graph = NULL;
+    weir_release(native);
+    instance->native = weir_retain(similar->native);
+    return WEIR_OK;
+}
+
+weir_status weir__instance_create(weir__plan *plan, weir__instance *similar, weir__instance **out) {
+    weir__instance *instance =
+        weir__handle_new(plan->handle.context, &instance_class, sizeof *instance, NULL);
+    return instance ? weir__hand_over(build(instance, plan, similar), instance, out)
+                    : WEIR_ERR_OUT_OF_MEMORY;
+}
+
+bool weir__instance_knows_symbols(const weir__instance *instance, const weir__op *op) {
+    for (size_t i = 0; i < op->num_uses; i++) {
+        const weir__handle *handle = op->uses[i];
+        if (weir__is_symbolic(handle) &&
+            !weir__find_symbol(&instance->lowered.symbols, handle->device_id))
+            return false;
+    }
+    return true;
+}
+
+static bool is_changed(const weir__instance *instance, const weir__plan *plan, uint32_t index) {
+    return plan->items[index].is_enabled &&
+           plan->items[index].work->serial != instance->serials[index];
+}
+
+weir_status weir__instance_patch(weir__instance *instance, const weir__plan *plan) {
+    weir__site site = {plan->handle.context, .symbols = &instance->lowered.symbols};
+    bool is_matching = true;
+    instance->plan_serial = 0;
+    for (uint32_t i = 0; i < plan->num_items; i++) {
+        const weir__work *work = plan->items[i].work;
+        if (!is_changed(instance, plan, i))
+            continue;
+        if (!work->op.cls->patch) {
+            is_matching = false;
+            continue;
+        }
+        WEIR__TRY(work->op.cls->patch(&work->op, &site, instance->native->exec,
+                                      instance->native->nodes[i]));
+        instance->serials[i] = work->serial;
+    }
+    instance->plan_serial = is_matching ? plan->serial : 0;
+    return WEIR_OK;
+}
+
+/* The script's steps as this launch needs them: its own, or a copy that the batch keeps. */
+static weir_status get_steps(const weir__instance *instance, const weir__plan *plan,
+                             const weir__script *script, weir__site *site, weir__step **out) {
+    *out = script->steps;
+    for (uint32_t i = 0; i < plan->num_items && instance->plan_serial != plan->serial; i++) {
+        const weir__trace *trace = &instance->lowered.traces[i];
+        if (trace->script != script || !is_changed(instance, plan, i))
+            continue;
+        if (*out == script->steps) {
+            *out =
+                weir__hoard_alloc(site->host->hoard, site->context, script->count * sizeof **out);
+            if (!*out)
+                return WEIR_ERR_OUT_OF_MEMORY;
+            memcpy(*out, script->steps, script->count * sizeof **out);
+        }
+        const weir__op *op = &plan->items[i].work->op;
+        op->cls->restep(op, &(*out)[trace->step]);
+    }
+    return WEIR_OK;
+}
+
+/* The driver runs launches in the order of its calls, so each lane gets its runs in that order. */
+WEIR__HOT static weir_status emit_launch(const weir__op *op, weir__site *site) {
+    weir__instance *instance = op->uses[0];
+    const weir__plan *plan = op->uses[1];
+    weir_status status = WEIR_OK;
+    size_t num_runs = 0;
+    if (instance->plan_serial != plan->serial)
+        WEIR__TRY(weir__instance_patch(instance, plan));
+    WEIR__EACH (script, &instance->lowered.scripts, weir__script, link) {
+        weir__step *steps;
+        status = get_steps(instance, plan, script, site, &steps);
+        if (status == WEIR_OK)
+            status = weir__batch_add_run(site->host->batch, script->lane, steps,
+                                         (uint32_t)script->count, &instance->runs[num_runs]);
+        if (status != WEIR_OK)
+            break;
+        num_runs++;
+    }
+    if (status == WEIR_OK)
+        WEIR__LAUNCH(status, site->context, GraphLaunch, instance->native->exec, site->stream);
+    size_t i = 0;
+    WEIR__EACH (script, &instance->lowered.scripts, weir__script, link)
+        if (status != WEIR_OK && i < num_runs)
+            weir__lane_retract_run(script->lane, instance->runs[i++]);
+    return status;
+}
+
+WEIR__HOT weir_status weir__instance_launch(weir_stream *stream, weir__instance *instance,
+                                            weir__plan *plan, const weir__op *recorded) {
+    static const weir__op_class plain = {WEIR_NODE_CHILD, emit_launch, .finds_context = true};
+    static const weir__op_class patching = {WEIR_NODE_CHILD, emit_launch};
+    void *uses[] = {instance, plan};
+    return weir__enqueue(stream,
+                         &(weir__op){instance->plan_serial == plan->serial ? &plain : &patching,
+                                     .uses = uses, .num_uses = WEIR__COUNT(uses),
+                                     .num_entries = plan->num_entries, .recorded = recorded});
+}
