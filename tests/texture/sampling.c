@@ -232,6 +232,18 @@ TEST(work_keeps_its_textures_and_surfaces_in_every_mode) {
     }
 }
 
+TEST(the_border_of_a_missing_axis_is_not_blended_in) {
+    WEIR_AUTO weir_array *array =
+        new_array(WEIR_ARRAY_OPTIONS(.width = 2, .format = WEIR_FORMAT_F32, .num_channels = 1));
+    upload(array, (float[]){4, 8}, 8);
+    WEIR_AUTO weir_texture *texture =
+        new_texture(WEIR_TEXTURE_OPTIONS(.array = array, .filter = WEIR_FILTER_LINEAR,
+                                         .address = {WEIR_ADDRESS_BORDER, WEIR_ADDRESS_BORDER,
+                                                     WEIR_ADDRESS_BORDER}));
+    assert_near(sample(texture, FETCH_1D, 1, 0, 0).f[0], 6);
+    assert_near(sample(texture, FETCH_1D, 0, 0, 0).f[0], 2);
+}
+
 TEST_MAIN(CASE(a_linear_filter_blends_between_texel_centres),
           CASE(the_default_is_the_nearest_texel_clamped), CASE(each_axis_has_its_own_address_mode),
           CASE(a_border_needs_no_normalized_coordinates), CASE(lines_and_volumes_are_sampled),
@@ -240,4 +252,5 @@ TEST_MAIN(CASE(a_linear_filter_blends_between_texel_centres),
           CASE(a_linear_texture_reads_its_part_of_a_buffer),
           CASE(a_pitched_texture_of_any_width_works_once_the_errors_are_followed),
           CASE(a_colour_written_with_the_helpers_samples_back),
-          CASE(work_keeps_its_textures_and_surfaces_in_every_mode))
+          CASE(work_keeps_its_textures_and_surfaces_in_every_mode),
+          CASE(the_border_of_a_missing_axis_is_not_blended_in))
