@@ -114,28 +114,20 @@ TEST(bad_fills_are_refused) {
     INVALID(weir_fill(t.stream, weir_span_host(host, 4), "a", 1), "must be a buffer");
 }
 
-static const weir__driver *real;
-
 static CUresult deny_pools(int *value, CUdevice_attribute attribute, CUdevice device) {
-    CUresult result = real->DeviceGetAttribute(value, attribute, device);
+    CUresult result = test_real_driver->DeviceGetAttribute(value, attribute, device);
     if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)
         *value = 0;
     return result;
 }
 
-static const weir__driver *without_pools(const weir__driver *driver) {
-    static weir__driver table;
-    real = driver;
-    table = *driver;
-    table.DeviceGetAttribute = deny_pools;
-    table.MemAllocFromPoolAsync = NULL;
-    return &table;
+static void without_pools(weir__driver *table) {
+    table->DeviceGetAttribute = deny_pools;
+    table->MemAllocFromPoolAsync = NULL;
 }
 
 TEST(a_device_without_pools_caches_its_buffers) {
-    weir__driver_set_wrapper(without_pools);
-    test_use_context(NULL);
-    weir__driver_set_wrapper(NULL);
+    test_use_driver(without_pools, NULL);
     weir_buffer *buffer = test_buffer_of(&(uint32_t){3}, 4);
     uint64_t address = weir_buffer_get_address(buffer);
     assert_int_equal(test_read_u32(buffer), 3);

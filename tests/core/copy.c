@@ -5,7 +5,8 @@
 
 #include "support/support.h"
 
-enum { KIB = 1024, MIB = 1024 * KIB };
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
 
 typedef enum kind { ORDINARY, PINNED_POINTER, PINNED_BUFFER, DEVICE, NUM_KINDS } kind;
 
@@ -82,8 +83,8 @@ TEST(every_pair_of_memory_kinds_copies_with_pitches) {
     FOR_EACH_MODE (mode)
         for (kind to = 0; to < NUM_KINDS; to++)
             for (kind from = 0; from < NUM_KINDS; from++)
-                check_copy(mode, to, (layout){3, 41, 41 * 7}, from, (layout){5, 64, 64 * 5 + 1},
-                           (weir_extent){37, 5, 3});
+                check_copy(mode, to, (layout){3, 41, (size_t)41 * 7}, from,
+                           (layout){5, 64, 64 * 5 + 1}, (weir_extent){37, 5, 3});
 }
 
 static void check_both_ways(test_mode mode, layout host, layout device, weir_extent e) {
@@ -129,7 +130,7 @@ TEST(a_copy_goes_round_the_ring_many_times) {
 TEST(large_pitched_copies_split_by_rows_and_by_slices) {
     FOR_EACH_MODE (mode) {
         check_both_ways(mode, (layout){1, 3001}, (layout){0, 3072}, (weir_extent){2999, 1501, 1});
-        check_both_ways(mode, (layout){0, 70, 70 * 61}, (layout){2, 67, 67 * 60},
+        check_both_ways(mode, (layout){0, 70, (size_t)70 * 61}, (layout){2, 67, (size_t)67 * 60},
                         (weir_extent){67, 60, 333});
         check_both_ways(mode, (layout){0, MIB + 5, 3 * MIB}, (layout){0, MIB, 2 * MIB},
                         (weir_extent){MIB, 2, 2});

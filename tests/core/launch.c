@@ -124,18 +124,13 @@ TEST(ptx_loads_from_memory_and_from_a_file_on_a_gpu_only) {
     check_store(WEIR_MODULE_OPTIONS(.path = path));
 }
 
-static const weir__driver *as_of_cuda_12_0(const weir__driver *driver) {
-    static weir__driver table;
-    table = *driver;
-#define HIDE(name, version) table.name = (version) > 12000 ? NULL : table.name;
+static void as_of_cuda_12_0(weir__driver *table) {
+#define HIDE(name, version) table->name = (version) > 12000 ? NULL : table->name;
     WEIR__OPTIONAL_ENTRY_POINTS(HIDE)
-    return &table;
 }
 
 TEST(kernels_are_preloaded_and_run_on_the_oldest_driver) {
-    weir__driver_set_wrapper(as_of_cuda_12_0);
-    test_use_context(NULL);
-    weir__driver_set_wrapper(NULL);
+    test_use_driver(as_of_cuda_12_0, NULL);
     WEIR_AUTO weir_buffer *buffer = test_buffer_of(&(uint32_t){1}, 4);
     test_hold *hold = test_hold_stream(t.stream);
     OK(test_add(t.stream, buffer, 2));
@@ -143,24 +138,18 @@ TEST(kernels_are_preloaded_and_run_on_the_oldest_driver) {
     assert_int_equal(test_read_u32(buffer), 3);
 }
 
-static const weir__driver *real;
-
 static CUresult launch_if_current(CUfunction function, unsigned gx, unsigned gy, unsigned gz,
                                   unsigned bx, unsigned by, unsigned bz, unsigned shared,
                                   CUstream stream, void **args, void **extra) {
     CUcontext current = NULL;
-    real->CtxGetCurrent(&current);
-    return current
-               ? real->LaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, args, extra)
-               : CUDA_ERROR_INVALID_CONTEXT;
+    test_real_driver->CtxGetCurrent(&current);
+    return current ? test_real_driver->LaunchKernel(function, gx, gy, gz, bx, by, bz, shared,
+                                                    stream, args, extra)
+                   : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-static const weir__driver *needing_a_context(const weir__driver *driver) {
-    static weir__driver table;
-    real = driver;
-    table = *driver;
-    table.LaunchKernel = launch_if_current;
-    return &table;
+static void needing_a_context(weir__driver *table) {
+    table->LaunchKernel = launch_if_current;
 }
 
 TEST(a_launch_works_whichever_context_is_current_or_needed) {
@@ -177,9 +166,7 @@ TEST(a_launch_works_whichever_context_is_current_or_needed) {
         assert_ptr_equal(current, theirs);
         assert_int_equal(test_read_u32(buffer), 7);
         weir_clear(&buffer);
-        weir__driver_set_wrapper(needing_a_context);
-        test_use_context(NULL);
-        weir__driver_set_wrapper(NULL);
+        test_use_driver(needing_a_context, NULL);
     }
 }
 

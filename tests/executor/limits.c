@@ -127,12 +127,12 @@ TEST(a_gibibyte_copy_fits_the_queue_and_32_mib_of_staging) {
     for (size_t part = 1; part < size; part *= 8)
         OK(weir_copy(stream, weir_span_buffer(buffer), weir_span_host(bytes, part / 8)));
     OK(weir_copy(stream, weir_span_buffer(buffer), weir_span_host(bytes, size)));
-    assert_true(test_stats().staged_bytes <= 32 * MIB);
-    memcpy(bytes + size - 4, "tail", 4);
+    assert_true(test_stats().staged_bytes <= (size_t)32 * MIB);
+    memcpy(bytes + size - 5, "tail", 5);
     test_open(hold);
     char tail[5] = "";
-    OK(weir_copy(stream, weir_span_host(tail, 4),
-                 weir_span_slice(weir_span_buffer(buffer), size - 4, 4)));
+    OK(weir_copy(stream, weir_span_host(tail, 5),
+                 weir_span_slice(weir_span_buffer(buffer), size - 5, 5)));
     OK(weir_stream_sync(stream));
     free(bytes);
     assert_string_equal(tail, "tail");

@@ -26,6 +26,6 @@ typedef struct test_note {
     weir_status status;
     char detail[256];
 } test_note;
-void test_note_done(weir_status status, void *note);
+void test_note_done(weir_status status, void *data);
 
 #endif

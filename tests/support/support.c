@@ -83,6 +83,7 @@ static uint64_t close_fixture(void) {
 /* cmocka's own handler says nothing of where, and nothing at all for another thread. */
 static void print_crash(int number) {
     void *frames[48];
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): the process has already crashed. */
     backtrace_symbols_fd(frames, backtrace(frames, 48), STDERR_FILENO);
     signal(number, SIG_DFL);
 }
@@ -122,6 +123,24 @@ int test_teardown(void **state) {
 void test_use_context(const weir_context_options *options) {
     assert_int_equal(close_fixture(), 0);
     open_fixture(options);
+}
+
+const weir__driver *test_real_driver;
+static void (*driver_patch)(weir__driver *table);
+
+static const weir__driver *patch_driver(const weir__driver *real) {
+    static weir__driver table;
+    test_real_driver = real;
+    table = *real;
+    driver_patch(&table);
+    return &table;
+}
+
+void test_use_driver(void (*patch)(weir__driver *table), const weir_context_options *options) {
+    driver_patch = patch;
+    weir__driver_set_wrapper(patch_driver);
+    test_use_context(options);
+    weir__driver_set_wrapper(NULL);
 }
 
 void test_expect(weir_status got, weir_status want, const char *const *words, const char *file,

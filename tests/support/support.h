@@ -28,6 +28,10 @@ int test_teardown(void **state);
 /* Replaces the fixture with one whose context has these options. */
 void test_use_context(const weir_context_options *options);
 
+/* The same, on a copy of `test_real_driver` that `patch` has changed. */
+void test_use_driver(void (*patch)(weir__driver *table), const weir_context_options *options);
+extern const weir__driver *test_real_driver;
+
 #define TEST(name)                                                                                 \
     static void name##_body(void);                                                                 \
     static void name(void **state) {                                                               \

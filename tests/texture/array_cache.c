@@ -75,18 +75,13 @@ TEST(an_array_that_work_still_uses_is_not_reused) {
     OK(weir_stream_sync(t.stream));
 }
 
-static const weir__driver *without_mapping(const weir__driver *driver) {
-    static weir__driver table;
-    table = *driver;
-    table.MemMapArrayAsync = NULL;
-    return &table;
+static void without_mapping(weir__driver *table) {
+    table->MemMapArrayAsync = NULL;
 }
 
 TEST(without_deferred_mapping_the_cache_shrinks_once_the_device_is_idle) {
     const uint64_t limit = UINT64_C(3) * BYTES;
-    weir__driver_set_wrapper(without_mapping);
-    test_use_context(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = limit));
-    weir__driver_set_wrapper(NULL);
+    test_use_driver(without_mapping, WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = limit));
     const uint64_t before = test_stats().device_bytes;
     test_hold *hold = test_hold_stream(t.stream);
     weir_array_options options = image;
@@ -232,28 +227,21 @@ TEST(arrays_are_mapped_while_every_hardware_queue_is_held) {
     EVENTUALLY(test_stats().device_bytes == 0);
 }
 
-static const weir__driver *real;
 static int num_refusals;
 
 static CUresult create_unless_refusing(CUmemGenericAllocationHandle *out, size_t size,
                                        const CUmemAllocationProp *properties,
                                        unsigned long long flags) {
     return num_refusals-- > 0 ? CUDA_ERROR_OUT_OF_MEMORY
-                              : real->MemCreate(out, size, properties, flags);
+                              : test_real_driver->MemCreate(out, size, properties, flags);
 }
 
-static const weir__driver *with_refusals(const weir__driver *driver) {
-    static weir__driver table;
-    real = driver;
-    table = *driver;
-    table.MemCreate = create_unless_refusing;
-    return &table;
+static void with_refusals(weir__driver *table) {
+    table->MemCreate = create_unless_refusing;
 }
 
 TEST(the_cache_gives_way_without_waiting_and_the_create_succeeds) {
-    weir__driver_set_wrapper(with_refusals);
-    test_use_context(NULL);
-    weir__driver_set_wrapper(NULL);
+    test_use_driver(with_refusals, NULL);
     WEIR_AUTO weir_stream *other = test_stream();
     test_hold_stream(t.stream);
     weir_release(new_array(&image));

@@ -14,7 +14,7 @@ WEIR_DEVICE void weir_set_condition(weir_cond condition, uint32_t value) {
 #ifdef __CUDACC__
     cudaGraphSetConditional(condition, value);
 #else
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): here the handle is the value's address. */
+    /* Here the handle is the value's address. */
     __atomic_store_n((uint32_t *)(uintptr_t)condition, value, __ATOMIC_RELAXED);
 #endif
 }
