@@ -12,7 +12,6 @@ enum {
 
 typedef struct frame {
     void *in, *out, *raw_out;
-    weir_graph_exec *exec;
 } frame;
 
 /* The baseline's device memory for one frame, and a driver graph of the kernels alone. */
@@ -29,14 +28,18 @@ typedef struct movie {
     size_t in_bytes, out_bytes, batch;
     frame frames[NUM_FRAMES];
     weir_stream *streams[NUM_IN_FLIGHT];
+    warp_graph graphs[NUM_IN_FLIGHT];
     raw_lane lanes[NUM_RAW_LANES];
 } movie;
 
 static double play_with_weir(void *state, bench_timer *timer) {
     movie *s = state;
     bench_start(timer);
-    for (size_t i = 0; i < s->batch; i++)
-        OK(weir_graph_launch(s->streams[i % NUM_IN_FLIGHT], s->frames[i % NUM_FRAMES].exec));
+    for (size_t i = 0; i < s->batch; i++) {
+        const frame *f = &s->frames[i % NUM_FRAMES];
+        OK(warp_launch(s->streams[i % NUM_IN_FLIGHT], &s->graphs[i % NUM_IN_FLIGHT],
+                       weir_span_host(f->in, s->in_bytes), weir_span_host(f->out, s->out_bytes)));
+    }
     for (size_t i = 0; i < NUM_IN_FLIGHT; i++)
         OK(weir_stream_sync(s->streams[i]));
     return bench_stop(timer, s->batch);
@@ -70,7 +73,7 @@ static double play_with_driver(void *state, bench_timer *timer) {
     return bench_stop(timer, s->batch);
 }
 
-/* Captures what warp_enqueue() does between its two copies. Returns the array to upload into. */
+/* Enqueues what warp_capture() puts between its two copies. Returns the array to upload into. */
 static weir_array *enqueue_kernels(const warp_plan *plan, weir_kernel *kernel, weir_buffer *out) {
     WEIR_AUTO weir_mipmap *mipmap = NULL;
     WEIR_AUTO weir_array *level = NULL;
@@ -125,11 +128,11 @@ static void open_movie(movie *s) {
         f->in = bench_alloc(s->in_bytes, 3 * i);
         f->out = bench_alloc(s->out_bytes, 3 * i + 1);
         f->raw_out = bench_alloc(s->out_bytes, 3 * i + 2);
-        OK(warp_capture(bench.stream, kernel, &s->plan, weir_span_host(f->in, s->in_bytes),
-                        weir_span_host(f->out, s->out_bytes), &f->exec));
     }
-    for (size_t i = 0; i < NUM_IN_FLIGHT; i++)
+    for (size_t i = 0; i < NUM_IN_FLIGHT; i++) {
         OK(weir_stream_create(bench.context, NULL, &s->streams[i]));
+        OK(warp_capture(s->streams[i], kernel, &s->plan, &s->graphs[i]));
+    }
     for (size_t i = 0; i < NUM_RAW_LANES; i++)
         s->lanes[i] = open_lane(s, kernel);
 }
@@ -140,10 +143,11 @@ static void close_movie(movie *s) {
         CU(StreamDestroy, s->lanes[i].stream);
         weir_release(s->lanes[i].owner);
     }
-    for (size_t i = 0; i < NUM_IN_FLIGHT; i++)
+    for (size_t i = 0; i < NUM_IN_FLIGHT; i++) {
+        warp_clear(&s->graphs[i]);
         weir_release(s->streams[i]);
+    }
     for (size_t i = 0; i < NUM_FRAMES; i++) {
-        weir_release(s->frames[i].exec);
         free(s->frames[i].in);
         free(s->frames[i].out);
         free(s->frames[i].raw_out);

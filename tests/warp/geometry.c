@@ -12,12 +12,13 @@ static weir_span span_of(const image *of) {
 
 static image warped(const image *source, warp_request request) {
     WEIR_AUTO weir_kernel *kernel = NULL;
-    WEIR_AUTO weir_graph_exec *exec = NULL;
+    warp_graph graph;
     warp_plan plan = warp_make_plan(&request, source->width, source->height);
     image result = picture_noise(plan.map.width, plan.map.height, 99);
     OK(warp_load_kernel(t.context, &kernel));
-    OK(warp_capture(t.stream, kernel, &plan, span_of(source), span_of(&result), &exec));
-    OK(weir_graph_launch(t.stream, exec));
+    OK(warp_capture(t.stream, kernel, &plan, &graph));
+    OK(warp_launch(t.stream, &graph, span_of(source), span_of(&result)));
+    warp_clear(&graph);
     OK(weir_stream_sync(t.stream));
     return result;
 }
@@ -209,9 +210,37 @@ TEST(a_resident_mipmap_serves_several_sizes) {
     }
 }
 
+TEST(one_graph_warps_each_queued_frame_in_its_own_memory) {
+    enum { COUNT = 5 };
+    WEIR_AUTO weir_kernel *kernel = NULL;
+    warp_plan plan = warp_make_plan(&(warp_request){.rotate = 90}, 40, 30);
+    warp_graph graph;
+    image sources[COUNT], results[COUNT];
+    OK(warp_load_kernel(t.context, &kernel));
+    OK(warp_capture(t.stream, kernel, &plan, &graph));
+
+    test_hold *hold = test_hold_stream(t.stream);
+    for (uint64_t i = 0; i < COUNT; i++) {
+        sources[i] = picture_noise(40, 30, i + 1);
+        results[i] = picture_noise(30, 40, 99);
+        OK(warp_launch(t.stream, &graph, span_of(&sources[i]), span_of(&results[i])));
+    }
+    warp_clear(&graph);
+    test_open(hold);
+    OK(weir_stream_sync(t.stream));
+
+    for (size_t i = 0; i < COUNT; i++) {
+        PICTURE source = sources[i];
+        PICTURE got = results[i];
+        PICTURE want = picture_turned(&source);
+        assert_pictures_near(&got, &want, 0);
+    }
+}
+
 TEST_MAIN(CASE(right_angles_keep_every_byte), CASE(an_image_too_wide_for_a_mipmap_turns_exactly),
           CASE(a_resize_is_an_alpha_weighted_tent), CASE(shrinking_one_axis_blurs_only_that_axis),
           CASE(hidden_colour_does_not_bleed),
           CASE(any_angle_turns_clockwise_with_a_transparent_outside),
           CASE(a_view_looks_right_and_up_with_square_pixels), CASE(a_view_has_no_step_at_the_back),
-          CASE(one_pixel_fills_any_view), CASE(a_resident_mipmap_serves_several_sizes))
+          CASE(one_pixel_fills_any_view), CASE(a_resident_mipmap_serves_several_sizes),
+          CASE(one_graph_warps_each_queued_frame_in_its_own_memory))

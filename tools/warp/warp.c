@@ -27,16 +27,23 @@ weir_status warp_sample(weir_stream *stream, weir_kernel *kernel, const warp_pla
                                  weir_arg_value(&plan->map, sizeof plan->map)));
 }
 
-/* Gives the array that holds the plan's level of `in` once the stream gets there. */
-static weir_status upload(weir_stream *stream, const warp_plan *plan, weir_span in,
-                          weir_array **level) {
+static weir_status record_upload(weir_stream *stream, const warp_plan *plan, weir_array *array,
+                                 weir_node **node) {
+    size_t size = (size_t)4 * plan->source_width * plan->source_height;
+    TRY(weir_array_copy_from(stream, array, weir_span_unbound(size), NULL));
+    return weir_stream_get_last_node(stream, node);
+}
+
+/* Gives the array that holds the plan's level of the source once the stream gets there. */
+static weir_status record_source(weir_stream *stream, const warp_plan *plan, weir_node **upload,
+                                 weir_array **level) {
     weir_context *context = weir_get_context(stream);
     weir_array_options *options =
         WEIR_ARRAY_OPTIONS(.label = "source", .width = plan->source_width,
                            .height = plan->source_height, .num_channels = 4);
     if (plan->level == 0) {
         TRY(weir_array_create(context, options, level));
-        return weir_array_copy_from(stream, *level, in, NULL);
+        return record_upload(stream, plan, *level, upload);
     }
 
     WEIR_AUTO weir_mipmap *mipmap = NULL;
@@ -44,31 +51,52 @@ static weir_status upload(weir_stream *stream, const warp_plan *plan, weir_span 
     options->num_levels = plan->level + 1;
     TRY(weir_mipmap_create(context, options, &mipmap));
     TRY(weir_mipmap_get_level(mipmap, 0, &base));
-    TRY(weir_array_copy_from(stream, base, in, NULL));
+    TRY(record_upload(stream, plan, base, upload));
     TRY(weir_mipmap_generate(stream, mipmap, WEIR_MIPGEN_OPTIONS(.is_alpha_weighted = true)));
     return weir_mipmap_get_level(mipmap, plan->level, level);
 }
 
-weir_status warp_enqueue(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
-                         weir_span in, weir_span out) {
+static weir_status record(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
+                          warp_graph *out) {
     WEIR_AUTO weir_array *level = NULL;
     WEIR_AUTO weir_buffer *result = NULL;
-    uint64_t size = UINT64_C(4) * plan->map.width * plan->map.height;
+    size_t size = (size_t)4 * plan->map.width * plan->map.height;
     TRY(weir_buffer_create(weir_get_context(stream),
                            WEIR_BUFFER_OPTIONS(.label = "result", .size = size), &result));
-    TRY(upload(stream, plan, in, &level));
+    TRY(record_source(stream, plan, &out->upload, &level));
     TRY(warp_sample(stream, kernel, plan, level, result));
-    return weir_copy(stream, out, weir_span_buffer(result));
+    TRY(weir_copy(stream, weir_span_unbound(size), weir_span_buffer(result)));
+    return weir_stream_get_last_node(stream, &out->download);
+}
+
+static weir_status capture(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
+                           warp_graph *out) {
+    WEIR_AUTO weir_graph *graph = NULL;
+    TRY(weir_capture_begin(stream, WEIR_CAPTURE_OPTIONS(.label = "warp")));
+    /* The capture ends whatever happens, so that the stream stays usable. */
+    weir_status recorded = record(stream, kernel, plan, out);
+    TRY(weir_capture_end(stream, &graph));
+    TRY(recorded);
+    return weir_graph_instantiate(graph, NULL, &out->exec);
 }
 
 weir_status warp_capture(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
-                         weir_span in, weir_span out, weir_graph_exec **exec) {
-    WEIR_AUTO weir_graph *graph = NULL;
-    *exec = NULL;
-    TRY(weir_capture_begin(stream, WEIR_CAPTURE_OPTIONS(.label = "warp")));
-    /* The capture ends whatever happens, so that the stream stays usable. */
-    weir_status enqueued = warp_enqueue(stream, kernel, plan, in, out);
-    TRY(weir_capture_end(stream, &graph));
-    TRY(enqueued);
-    return weir_graph_instantiate(graph, NULL, exec);
+                         warp_graph *out) {
+    *out = (warp_graph){0};
+    weir_status status = capture(stream, kernel, plan, out);
+    if (status != WEIR_OK)
+        warp_clear(out);
+    return status;
+}
+
+weir_status warp_launch(weir_stream *stream, const warp_graph *graph, weir_span in, weir_span out) {
+    return weir_graph_launch_with(
+        stream, graph->exec,
+        WEIR_BINDINGS(weir_bind_src(graph->upload, in), weir_bind_dst(graph->download, out)));
+}
+
+void warp_clear(warp_graph *graph) {
+    weir_clear(&graph->exec);
+    weir_clear(&graph->upload);
+    weir_clear(&graph->download);
 }

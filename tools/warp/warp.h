@@ -38,12 +38,20 @@ weir_status warp_load_kernel(weir_context *context, weir_kernel **out);
 weir_status warp_sample(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
                         weir_array *level, weir_buffer *out);
 
-/* Uploads `in`, builds the mip levels that the plan needs, warps, and downloads to `out`. */
-weir_status warp_enqueue(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
-                         weir_span in, weir_span out);
+/* One plan as an executable, which owns its device memory and belongs to no host memory. */
+typedef struct warp_graph {
+    weir_graph_exec *exec;
+    weir_node *upload, *download;
+} warp_graph;
 
-/* Captures warp_enqueue(). The executable owns the device memory that it needs. */
+/* Captures an upload, the mip levels that the plan needs, the warp and a download. */
 weir_status warp_capture(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
-                         weir_span in, weir_span out, weir_graph_exec **exec);
+                         warp_graph *out);
+
+/* Warps host memory `in` to `out`. Launches of one graph take turns, so use several to overlap. */
+weir_status warp_launch(weir_stream *stream, const warp_graph *graph, weir_span in, weir_span out);
+
+/* Releases the graph and zeroes it. Launches that are in flight go on. */
+void warp_clear(warp_graph *graph);
 
 #endif

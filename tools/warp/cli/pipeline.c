@@ -1,7 +1,7 @@
 /*
  * Keeps several images in flight on one libuv loop. Each goes through these stages:
  *
- *   open (worker) -> take a slot -> read (worker) -> replay the graph (device) -> write (worker)
+ *   open (worker) -> take a slot -> read (worker) -> launch a graph (device) -> write (worker)
  *
  * The loop's thread only starts stages, and never waits for a file or for the device.
  */
@@ -12,18 +12,27 @@
 
 #include "report.h"
 #include "slots.h"
+#include "warp.h"
 
-enum { MAX_IN_FLIGHT = 4 };
+enum { MAX_IN_FLIGHT = NUM_SLOTS };
 
 typedef enum stage { IDLE, OPENING, OPENED, READING, WARPING, WARPED, WRITING } stage;
 typedef struct pipeline pipeline;
+
+/* Warps one image at a time, in any slot. Each has its own device memory, so lanes overlap. */
+typedef struct lane {
+    weir_stream *stream;
+    warp_graph graph;
+    bool is_busy;
+} lane;
 
 typedef struct task {
     pipeline *pipeline;
     stage stage;
     bool is_ok;
     job job;
-    slot *slot;
+    slot *slot; /* Holds the source, and then the result. */
+    lane *lane;
     uv_work_t work;
 } task;
 
@@ -38,6 +47,8 @@ struct pipeline {
     uv_loop_t uv;
     weir_loop *loop;
     slots slots;
+    lane lanes[MAX_IN_FLIGHT];
+    uint32_t width, height; /* Of the source that the lanes' graphs take. */
     task tasks[MAX_IN_FLIGHT];
     size_t num_started, num_done;
     size_t end; /* No job from this index on is wanted. */
@@ -52,6 +63,15 @@ static bool check(const task *t, weir_status status) {
 
 static warp_plan plan_of(const task *t) {
     return warp_make_plan(t->pipeline->request, t->job.image.width, t->job.image.height);
+}
+
+static size_t source_bytes(const task *t) {
+    return image_bytes(t->job.image.width, t->job.image.height);
+}
+
+static size_t result_bytes(const task *t) {
+    warp_map map = plan_of(t).map;
+    return image_bytes(map.width, map.height);
 }
 
 static bool check_device_limit(const task *t) {
@@ -69,36 +89,17 @@ static void open_job(uv_work_t *work) {
     t->is_ok = t->pipeline->feed->open(t->pipeline->feed, &t->job) && check_device_limit(t);
 }
 
-/* Captures the slot's graph, unless it has one for this shape. Decoding can turn the shape. */
-static weir_status capture(const task *t) {
-    pipeline *p = t->pipeline;
-    slot *s = t->slot;
-    if (s->exec && s->captured_width == t->job.image.width)
-        return WEIR_OK;
-    weir_clear(&s->exec);
-    s->captured_width = t->job.image.width;
-    warp_plan plan = plan_of(t);
-    weir_status status = s->stream ? WEIR_OK : weir_stream_create(p->context, NULL, &s->stream);
-    if (status != WEIR_OK)
-        return status;
-    return warp_capture(s->stream, p->kernel, &plan,
-                        weir_span_host(s->in, image_bytes(plan.source_width, plan.source_height)),
-                        weir_span_host(s->out, image_bytes(plan.map.width, plan.map.height)),
-                        &s->exec);
-}
-
 static void read_job(uv_work_t *work) {
     task *t = work->data;
-    t->job.image.pixels = t->slot->in;
-    t->is_ok = (t->slot->in && t->slot->out) || report("%s: out of memory", t->job.name);
-    t->is_ok =
-        t->is_ok && t->pipeline->feed->read(t->pipeline->feed, &t->job) && check(t, capture(t));
+    t->job.image.pixels = t->slot->bytes;
+    t->is_ok = t->slot->bytes ? t->pipeline->feed->read(t->pipeline->feed, &t->job)
+                              : report("%s: out of memory", t->job.name);
 }
 
 static void write_job(uv_work_t *work) {
     task *t = work->data;
     warp_map map = plan_of(t).map;
-    image result = {map.width, map.height, t->slot->out, t->job.image.profile,
+    image result = {map.width, map.height, t->slot->bytes + source_bytes(t), t->job.image.profile,
                     t->job.image.profile_size};
     t->is_ok = t->pipeline->feed->write(t->pipeline->feed, &t->job, &result);
 }
@@ -125,21 +126,47 @@ static void on_warped(weir_status status, void *data) {
     task *t = data;
     pipeline *p = t->pipeline;
     t->stage = WARPED;
+    t->lane->is_busy = false;
     t->is_ok = check(t, status);
     if (!t->is_ok)
         retire(t);
     advance(p);
 }
 
+/* Takes the first idle lane, so that no more graphs are captured than ever run at once. */
+static weir_status choose_lane(task *t) {
+    pipeline *p = t->pipeline;
+    warp_plan plan = plan_of(t);
+    if (plan.source_width != p->width || plan.source_height != p->height)
+        for (lane *at = p->lanes; at < p->lanes + MAX_IN_FLIGHT; at++)
+            warp_clear(&at->graph); /* A launch keeps its own until it ends. */
+    p->width = plan.source_width;
+    p->height = plan.source_height;
+
+    lane *idle = p->lanes;
+    while (idle->is_busy)
+        idle++;
+    t->lane = idle;
+    weir_status status =
+        idle->stream ? WEIR_OK : weir_stream_create(p->context, NULL, &idle->stream);
+    if (status != WEIR_OK || idle->graph.exec)
+        return status;
+    return warp_capture(idle->stream, p->kernel, &plan, &idle->graph);
+}
+
 static bool launch(task *t) {
+    weir_span in = weir_span_host(t->slot->bytes, source_bytes(t));
+    weir_span out = weir_span_host(t->slot->bytes + source_bytes(t), result_bytes(t));
     t->stage = WARPING;
-    if (!check(t, weir_graph_launch(t->slot->stream, t->slot->exec)))
+    if (!check(t, choose_lane(t)) ||
+        !check(t, warp_launch(t->lane->stream, &t->lane->graph, in, out)))
         return false;
-    if (check(t, weir_stream_notify(t->slot->stream, t->pipeline->loop, on_warped, t)))
-        return true;
-    /* The launch is using the slot's memory, and nothing else will say when it has stopped. */
-    weir_stream_sync(t->slot->stream);
-    return false;
+    t->lane->is_busy =
+        check(t, weir_stream_notify(t->lane->stream, t->pipeline->loop, on_warped, t));
+    /* Without a notification, nothing else will say when the launch has left the slot. */
+    if (!t->lane->is_busy)
+        weir_stream_sync(t->lane->stream);
+    return t->lane->is_busy;
 }
 
 static void on_worked(uv_work_t *work, int status) {
@@ -177,8 +204,7 @@ static void advance(pipeline *p) {
             *t = (task){.pipeline = p, .job.index = p->num_started++};
             start(t, OPENING, open_job);
         } else if (t->stage == OPENED) {
-            warp_plan plan = plan_of(t);
-            t->slot = slots_take(&p->slots, &plan);
+            t->slot = slots_take(&p->slots, source_bytes(t) + result_bytes(t));
             if (t->slot)
                 start(t, READING, read_job);
         } else if (t->stage == WARPED && (p->feed->count || t->job.index == p->num_done)) {
@@ -209,6 +235,10 @@ bool pipeline_run(weir_context *context, const warp_request *request, feed *sour
         report("%s", weir_last_error());
     }
 
+    for (lane *at = p.lanes; at < p.lanes + MAX_IN_FLIGHT; at++) {
+        warp_clear(&at->graph);
+        weir_release(at->stream);
+    }
     slots_free(&p.slots);
     weir_release(p.kernel);
     weir_release(p.loop);
