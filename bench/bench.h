@@ -100,6 +100,7 @@ void bench_raw_upload(CUstream stream, CUarray array, const void *src, uint32_t 
 void bench_raw_download(CUstream stream, CUarray array, void *dst, uint32_t width, uint32_t height);
 
 /* A one-thread kernel with a buffer and a texture argument, which counts each side's launches. */
+enum { BENCH_TALLY_STEP = 3 }; /* What one launch adds. */
 typedef struct bench_tally {
     weir_kernel *kernel;
     weir_texture *texture;
@@ -129,6 +130,8 @@ void bench_busy_close(bench_busy *busy);
 
 void bench_launch(bench_result *result);
 void bench_graph_launch(bench_result *result);
+void bench_replay(bench_result *result);
+void bench_rebind(bench_result *result);
 void bench_array_churn(bench_result *result);
 void bench_array_copy(bench_result *result);
 void bench_release_busy(bench_result *result);

@@ -6,7 +6,7 @@
 
 #include "bench.h"
 
-enum { TALLY_STEP = 3, BUSY_MS = 100, SMALL_BUSY_MS = 5, START_LIMIT_SECONDS = 60 };
+enum { BUSY_MS = 100, SMALL_BUSY_MS = 5, START_LIMIT_SECONDS = 60 };
 
 void bench_fill(void *bytes, size_t size, uint64_t seed) {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
@@ -105,7 +105,7 @@ void bench_raw_download(CUstream stream, CUarray array, void *dst, uint32_t widt
 }
 
 void bench_tally_open(bench_tally *tally) {
-    static const uint8_t texel[4] = {TALLY_STEP};
+    static const uint8_t texel[4] = {BENCH_TALLY_STEP};
     WEIR_AUTO weir_array *array = bench_array(1, 1);
     OK(weir_module_get_kernel(bench.module, "tally", &tally->kernel));
     OK(weir_texture_create(bench.context, WEIR_TEXTURE_OPTIONS(.array = array), &tally->texture));
@@ -138,8 +138,8 @@ void bench_tally_close(bench_tally *tally, size_t launches_of_each_side) {
     OK(weir_stream_sync(bench.stream));
     CU(MemcpyAsync, (uintptr_t)&raw_sum, tally->raw_counter, sizeof raw_sum, bench.raw);
     CU(StreamSynchronize, bench.raw);
-    bench_expect_count(sum, launches_of_each_side * TALLY_STEP, "the sum of weir's kernels");
-    bench_expect_count(raw_sum, launches_of_each_side * TALLY_STEP, "the baseline's sum");
+    bench_expect_count(sum, launches_of_each_side * BENCH_TALLY_STEP, "the sum of weir's kernels");
+    bench_expect_count(raw_sum, launches_of_each_side * BENCH_TALLY_STEP, "the baseline's sum");
 
     CU(MemFree, tally->raw_counter);
     weir_release(tally->counter);
