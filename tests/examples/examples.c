@@ -95,18 +95,22 @@ static void connect_relay(char *file, int num_frames) {
     limit_waits(run.peer);
 }
 
-/* Expects an exit status, and one line with `text` in it, or no output at all for "". */
+static int count_lines(const char *text) {
+    int count = 0;
+    for (const char *at = text; *at; at++)
+        count += *at == '\n' || !at[1];
+    return count;
+}
+
+/* Expects an exit status, and output that holds `text` and has no other lines. */
 static void assert_ends(int code, const char *text) {
     int status = 0;
     EVENTUALLY(waitpid(run.pid, &status, WNOHANG) == run.pid);
     run.pid = 0;
     memset(run.text, 0, sizeof run.text);
     assert_true(pread(run.output, run.text, sizeof run.text - 1, 0) >= 0);
-    int num_lines = 0;
-    for (const char *at = run.text; *at; at++)
-        num_lines += *at == '\n';
     if (!WIFEXITED(status) || WEXITSTATUS(status) != code || !strstr(run.text, text) ||
-        num_lines != (text[0] != '\0'))
+        count_lines(run.text) != count_lines(text))
         fail_msg("expected exit %d and '%s', but got %#x and:\n%s", code, text, status, run.text);
 }
 
@@ -128,6 +132,11 @@ static void assert_receives_halves(size_t num_frames) {
 TEST(hello_prints_what_went_through_the_array) {
     start((char *[]){"example-hello", NULL});
     assert_ends(0, "Hello, weir\n");
+}
+
+TEST(roots_answers_each_request_in_order) {
+    start((char *[]){"example-roots", NULL});
+    assert_ends(0, "sqrt(2) = 1.41421356237\nsqrt(81) = 9\nsqrt(1e+10) = 100000\n");
 }
 
 TEST(relay_sends_each_frame_halved_and_in_order) {
@@ -172,6 +181,7 @@ TEST(relay_refuses_a_frame_too_small_to_halve) {
 #define EXAMPLE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 TEST_MAIN(EXAMPLE(hello_prints_what_went_through_the_array),
+          EXAMPLE(roots_answers_each_request_in_order),
           EXAMPLE(relay_sends_each_frame_halved_and_in_order),
           EXAMPLE(a_short_file_fails_the_read_step_and_only_whole_frames_go_out),
           EXAMPLE(a_closed_peer_fails_the_write_step), EXAMPLE(relay_reports_a_refused_connection),
