@@ -148,12 +148,19 @@ static void count_here(weir_status status, void *data) {
     self->num_here += status == WEIR_OK && pthread_equal(self->thread, pthread_self());
 }
 
+/*
+ * libuv closes descriptors with raw system calls, so ThreadSanitizer takes a reused number for a
+ * race. No loop closes until all are open.
+ */
+static pthread_barrier_t all_open;
+
 static void *run_own_loop(void *data) {
     own_loop self = {pthread_self()};
     uv_loop_t uv;
     weir_loop *own = NULL;
     uv_loop_init(&uv);
     (void)weir_loop_create(t.context, &uv, NULL, &own);
+    pthread_barrier_wait(&all_open);
     for (int i = 0; i < 30; i++)
         if (weir_launch(t.stream, data, NULL, NULL, 0) == WEIR_OK)
             (void)weir_stream_notify(t.stream, own, count_here, &self);
@@ -165,10 +172,12 @@ static void *run_own_loop(void *data) {
 TEST(several_loops_share_a_context_and_a_stream) {
     pthread_t threads[4];
     void *results[4];
+    pthread_barrier_init(&all_open, NULL, 4);
     for (int i = 0; i < 4; i++)
         pthread_create(&threads[i], NULL, run_own_loop, test_kernel("nothing"));
     for (int i = 0; i < 4; i++)
         pthread_join(threads[i], &results[i]);
+    pthread_barrier_destroy(&all_open);
     for (int i = 0; i < 4; i++)
         assert_non_null(results[i]);
 }
