@@ -147,7 +147,7 @@ WEIR__HOT static weir_status run(weir__access *access, const weir__op *op) {
     batch->needs_marker = !host.is_host_ending;
 
     /* If this fails the operation still stands, and the keeper or the next wait tries again. */
-    bool is_due = queue->is_exposed || batch->pins.count || queue->is_seal_due ||
+    bool is_due = queue->is_exposed || batch->pins.count || queue->is_seal_due || op->has_owner ||
                   (queue->max_pending && submitted - batch->begin > queue->max_pending / 8);
     if (is_due && weir__complete_scope(&access->scope) == WEIR_OK)
         (void)weir__queue_seal(queue, NULL);

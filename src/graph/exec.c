@@ -59,7 +59,8 @@ static weir_status apply(const weir_graph_exec *exec, launch *l, const weir_bind
         weir__reserve(&owners->handles, &owners->capacity, owners->count + 1, sizeof(void *)));
     weir__parcel *owner = NULL;
     WEIR__TRY((*work)->op.cls->bind(&(*work)->op, binding, &owner));
-    owners->handles[owners->count++] = owner;
+    if (owner)
+        owners->handles[owners->count++] = owner;
     if (l->plan->items[index].is_enabled &&
         !weir__instance_knows_symbols(exec->instance, &(*work)->op))
         return weir__refuse_binding(binding,
@@ -82,10 +83,10 @@ static weir_status bind_all(const weir_graph_exec *exec, launch *l, const weir_b
 
 /* Unlocks the executable. An editor may have to lock it, or another, to take the child. */
 WEIR__HOT static weir_status launch_and_unlock(weir_stream *stream, weir_graph_exec *exec,
-                                               weir__plan *plan) {
+                                               weir__plan *plan, bool has_owner) {
     const weir__op child = weir__plan_as_op(&plan, exec->handle.label);
     if (stream->queue) {
-        weir_status status = weir__instance_launch(stream, exec->instance, plan, &child);
+        weir_status status = weir__instance_launch(stream, exec->instance, plan, &child, has_owner);
         pthread_mutex_unlock(&exec->lock);
         return status;
     }
@@ -108,7 +109,7 @@ WEIR__HOT weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *ex
     weir_status status = exec->is_bound ? WEIR_OK : weir__plan_check_bound(exec->plan);
     exec->is_bound = status == WEIR_OK;
     if (status == WEIR_OK)
-        return launch_and_unlock(stream, exec, exec->plan);
+        return launch_and_unlock(stream, exec, exec->plan, false);
     pthread_mutex_unlock(&exec->lock);
     return status;
 }
@@ -122,7 +123,7 @@ weir_status weir_graph_launch_with(weir_stream *stream, weir_graph_exec *exec,
     launch l = {0};
     weir_status status = bind_all(exec, &l, bindings, num_bindings);
     if (status == WEIR_OK)
-        status = launch_and_unlock(stream, exec, l.plan);
+        status = launch_and_unlock(stream, exec, l.plan, l.owners.count > 0);
     else
         pthread_mutex_unlock(&exec->lock);
     for (size_t i = 0; i < l.owners.count; i++)

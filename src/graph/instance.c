@@ -170,12 +170,14 @@ WEIR__HOT static weir_status emit_launch(const weir__op *op, weir__site *site) {
 }
 
 WEIR__HOT weir_status weir__instance_launch(weir_stream *stream, weir__instance *instance,
-                                            weir__plan *plan, const weir__op *recorded) {
+                                            weir__plan *plan, const weir__op *recorded,
+                                            bool has_owner) {
     static const weir__op_class plain = {WEIR_NODE_CHILD, emit_launch, .finds_context = true};
     static const weir__op_class patching = {WEIR_NODE_CHILD, emit_launch};
     void *uses[] = {instance, plan};
     return weir__enqueue(stream,
                          &(weir__op){instance->plan_serial == plan->serial ? &plain : &patching,
                                      .uses = uses, .num_uses = WEIR__COUNT(uses),
-                                     .num_entries = plan->num_entries, .recorded = recorded});
+                                     .num_entries = plan->num_entries, .has_owner = has_owner,
+                                     .recorded = recorded});
 }

@@ -27,6 +27,6 @@ weir_status weir__instance_patch(weir__instance *instance, const weir__plan *pla
 
 /* Launches `plan` on a stream that runs work, or records `recorded` on any other. */
 weir_status weir__instance_launch(weir_stream *stream, weir__instance *instance, weir__plan *plan,
-                                  const weir__op *recorded);
+                                  const weir__op *recorded, bool has_owner);
 
 #endif
