@@ -1,0 +1,30 @@
+#include <weir/kernel.h>
+
+/* Appends a decimal digit, so that the result spells the order in which kernels ran. */
+WEIR_KERNEL(append, (uint32_t *, word), (uint32_t, digit)) {
+    *word = *word * 10 + digit;
+}
+
+/* No two of these commute. */
+WEIR_KERNEL(mix, (uint32_t *, dst), (const uint32_t *, src), (uint32_t, count), (uint32_t, salt)) {
+    uint32_t i = weir_thread_x();
+    if (i < count)
+        dst[i] = dst[i] * 3 + (src[i] ^ salt);
+}
+
+WEIR_KERNEL(decide, (weir_cond, condition), (const uint32_t *, value)) {
+    weir_set_condition(condition, *value);
+}
+
+WEIR_KERNEL(count_down, (weir_cond, condition), (uint32_t *, left)) {
+    weir_set_condition(condition, --*left);
+}
+
+typedef struct boxed_texture {
+    weir_tex texture;
+    float *out;
+} boxed_texture;
+
+WEIR_KERNEL(sample_boxed, (boxed_texture, box)) {
+    *box.out = weir_tex2d(box.texture, 0.5f, 0.5f).x;
+}
