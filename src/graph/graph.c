@@ -90,7 +90,10 @@ weir_status weir__node_add_dep(weir_node *node, weir_node *dep) {
         return WEIR_OK;
     WEIR__TRY(
         weir__reserve(&node->deps, &node->deps_capacity, node->num_deps + 1, sizeof(weir_node *)));
-    node->deps[node->num_deps++] = dep;
+    size_t at = node->num_deps++;
+    for (; at && node->deps[at - 1]->index > dep->index; at--)
+        node->deps[at] = node->deps[at - 1];
+    node->deps[at] = dep;
     return WEIR_OK;
 }
 

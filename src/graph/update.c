@@ -41,7 +41,8 @@ static weir_status check_topology(const weir__plan *old, const weir__plan *plan)
 typedef enum likeness { NOTHING, DRIVER_NODES, ALL_BUT_KERNELS } likeness;
 
 static likeness compare(const weir_graph_exec *exec, const weir__plan *plan) {
-    likeness result = ALL_BUT_KERNELS;
+    uint32_t num_changed = 0;
+    bool has_changed_child = false;
     for (uint32_t i = 0; i < plan->num_items; i++) {
         const weir__item *was = &exec->plan->items[i];
         const weir__item *now = &plan->items[i];
@@ -49,10 +50,15 @@ static likeness compare(const weir_graph_exec *exec, const weir__plan *plan) {
         if (was->is_enabled != now->is_enabled || was->work->op.num_entries != op->num_entries)
             return NOTHING;
         if (now->is_enabled && was->work != now->work &&
-            !(op->cls->patch && weir__instance_knows_symbols(exec->instance, op)))
-            result = DRIVER_NODES;
+            !(op->cls->patch && weir__instance_knows_symbols(exec->instance, op))) {
+            num_changed++;
+            has_changed_child |= now->node->kind == WEIR_NODE_CHILD;
+        }
     }
-    return result;
+    /* A child could take driver nodes from another item, and so move the kernels between them. */
+    if (has_changed_child && num_changed > 1)
+        return NOTHING;
+    return num_changed ? DRIVER_NODES : ALL_BUT_KERNELS;
 }
 
 /* What an update takes, and once it has succeeded, what it has replaced. */

@@ -115,14 +115,14 @@ TEST(event_nodes_order_a_graph_with_work_outside_it) {
 TEST(builders_fork_and_join_through_events_and_streams) {
     weir_buffer *left = new_word(0), *right = new_word(0);
     weir_event *event = new_event(NULL);
-    atomic_int *arrivals = new_tally();
+    atomic_int *steps = new_tally();
     weir_graph *graph = new_graph(NULL);
     weir_stream *trunk = new_builder(graph, NULL), *branch = new_builder(graph, NULL);
     OK(set_word(trunk, right, 4));
     OK(weir_event_record(trunk, event));
     OK(weir_stream_wait_event(branch, event));
-    OK(weir_host_step(trunk, WEIR_STEP_OPTIONS(.run = meet, .data = arrivals)));
-    OK(weir_host_step(branch, WEIR_STEP_OPTIONS(.run = meet, .data = arrivals)));
+    OK(weir_host_launch(trunk, bump, steps, 0));
+    OK(weir_host_launch(branch, bump, steps, 0));
     assert_int_equal(count_dependencies(graph, last_node(branch)), 1);
     OK(append(branch, right, 5));
     OK(weir_stream_wait_stream(trunk, branch));
@@ -131,6 +131,7 @@ TEST(builders_fork_and_join_through_events_and_streams) {
     assert_int_equal(weir_graph_count_nodes(graph), 5);
     run_graph(graph);
     assert_int_equal(take(left), 45);
+    assert_int_equal(*steps, 2);
 }
 
 TEST(a_builder_cannot_join_a_builder_of_another_graph) {

@@ -122,7 +122,9 @@ TEST(the_order_in_which_edges_were_added_does_not_count) {
         weir_node *join = append_node(graphs[i], NULL, word, 3 + i);
         weir_node *roots[2];
         roots[0] = append_node(graphs[i], NULL, word, 1);
-        roots[1] = append_node(graphs[i], NULL, aside, 2);
+        weir_stream *builder = new_builder(graphs[i], NULL);
+        OK(set_word(builder, aside, 2));
+        roots[1] = last_node(builder);
         OK(weir_graph_add_edge(graphs[i], roots[i], join));
         OK(weir_graph_add_edge(graphs[i], roots[1 - i], join));
     }
@@ -130,6 +132,30 @@ TEST(the_order_in_which_edges_were_added_does_not_count) {
     OK(weir_graph_exec_update(exec, graphs[1]));
     run(exec);
     assert_int_equal(take(word), 14);
+}
+
+static weir_graph *kernel_between(weir_graph *first, weir_graph *second, weir_buffer *word,
+                                  weir_node **kernel) {
+    weir_graph *graph = new_graph(NULL);
+    weir_stream *builder = new_builder(graph, NULL);
+    OK(weir_graph_embed(builder, first));
+    OK(append(builder, word, 0));
+    *kernel = last_node(builder);
+    OK(weir_graph_embed(builder, second));
+    return graph;
+}
+
+/* The driver sees a chain of four kernels both times, but the bound one has moved within it. */
+TEST(a_binding_finds_its_kernel_after_the_children_around_it_have_traded_sizes) {
+    weir_buffer *word = new_word(0);
+    weir_graph *longer = graph_of_digits(word, "12"), *shorter = graph_of_digits(word, "3");
+    OK(weir_graph_keep(shorter, word));
+    weir_node *kernel;
+    weir_graph_exec *exec = new_exec(kernel_between(longer, shorter, word, &kernel));
+    OK(weir_graph_exec_update(exec, kernel_between(shorter, longer, word, &kernel)));
+    OK(weir_graph_launch_with(t.stream, exec,
+                              WEIR_BINDINGS(weir_bind_arg(kernel, 1, weir_arg_u32(9)))));
+    assert_int_equal(take(word), 3912);
 }
 
 static atomic_bool is_refusing;
@@ -191,5 +217,6 @@ TEST_MAIN(CASE(an_update_gives_the_executable_the_work_and_the_nodes_of_the_new_
           CASE(arrays_sizes_and_kinds_of_memory_may_differ_while_the_old_work_is_in_flight),
           CASE(another_topology_is_refused_by_its_first_odd_node_and_the_old_work_still_runs),
           CASE(the_order_in_which_edges_were_added_does_not_count),
+          CASE(a_binding_finds_its_kernel_after_the_children_around_it_have_traded_sizes),
           CASE(when_the_driver_cannot_instantiate_again_the_executable_is_as_it_was),
           CASE(ten_thousand_updates_leave_the_counters_flat))
