@@ -53,7 +53,7 @@ WEIR_API weir_status weir_mipmap_get_native(weir_mipmap *mipmap, struct CUmipmap
  *
  * Its clones and executables keep the handles that it uses alive. They share its staging memory,
  * so if it copies ordinary host memory, run only one of them at a time. Changes to it do not reach
- * the weir graph.
+ * the weir graph. Once that has changed, the next call makes a new one and destroys this one.
  */
 WEIR_API weir_status weir_graph_get_native(weir_graph *graph, struct CUgraph_st **out);
 

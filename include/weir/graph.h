@@ -72,12 +72,14 @@ WEIR_API weir_status weir_graph_instantiate(weir_graph *graph,
 
 /**
  * Runs the executable in stream order. Launches of one executable run one after another, also on
- * different streams. Under capture, it becomes one node that holds the executable's present work.
+ * different streams. Under capture, it becomes one node that holds the executable's present work,
+ * with conditions and graph-owned buffers of its own, and only edges order it.
  */
 WEIR_API weir_status weir_graph_launch(weir_stream *stream, weir_graph_exec *exec);
 
 /**
- * Adds `graph`, as it is now, as one child node, with no need for an executable.
+ * Adds `graph`, as it is now, as one child node, with no need for an executable. It shares
+ * conditions and graph-owned buffers with its parent, and with any other copy of it there.
  *
  * @retval WEIR_ERR_INVALID_STATE The stream is not being captured, and is no builder or editor.
  */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/stream.h"
 #include "core/transfer.h"
 
 static weir_status move_linear(const void *target, const weir__piece *piece, weir__site *site) {
@@ -81,7 +82,7 @@ static weir_status fill_side(weir_stream *stream, const weir__side *side, const 
                              " bytes must be multiples of pattern_bytes (%u)",
                              side->reach, pattern_bytes);
     if (!side->reach)
-        return WEIR_OK;
+        return weir__enqueue_holder(stream, WEIR_NODE_FILL, NULL);
     fill_params params = {side->address, side->reach / pattern_bytes, 0, pattern_bytes};
     memcpy(&params.pattern, pattern, pattern_bytes);
     void *uses[] = {side->buffer, side->owner};

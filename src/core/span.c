@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/options.h"
-#include "core/op.h"
+#include "core/stream.h"
 
 enum { IS_VALUE = 1, IS_BUFFER = 2, IS_OVERRUN = 4, IS_UNBOUND = 32, ALL_FLAGS = 39 };
 
@@ -214,6 +214,12 @@ weir_status weir__copy_spans(weir_stream *stream, weir_span dst, weir_span src, 
     if (status == WEIR_OK && extent.row_bytes)
         status = weir__sides_overlap(&to, &from, extent) ? weir__invalid("dst and src overlap")
                                                          : copy(stream, &to, &from, extent);
+    else if (status == WEIR_OK)
+        status = weir__enqueue_holder(stream,
+                                      to.memory == WEIR__DEVICE || from.memory == WEIR__DEVICE
+                                          ? WEIR_NODE_COPY
+                                          : WEIR_NODE_HOST_COPY,
+                                      NULL);
     weir__parcel_settle(from.owner, status);
     return weir__parcel_settle(to.owner, status);
 }

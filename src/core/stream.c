@@ -72,10 +72,11 @@ static weir_status emit_nothing(const weir__op *op, weir__site *site) {
 }
 
 weir_status weir__enqueue_holder(weir_stream *stream, weir_node_kind kind, void *handle) {
-    static const weir__op_class keep_class = {WEIR_NODE_KEEP, emit_nothing};
-    static const weir__op_class alloc_class = {WEIR_NODE_ALLOC, emit_nothing};
-    return weir__enqueue(stream, &(weir__op){kind == WEIR_NODE_KEEP ? &keep_class : &alloc_class,
-                                             weir_get_label(handle), &handle, 1});
+#define HOLDER(kind) [kind] = { kind, emit_nothing }
+    static const weir__op_class classes[] = {HOLDER(WEIR_NODE_COPY), HOLDER(WEIR_NODE_FILL),
+                                             HOLDER(WEIR_NODE_HOST_COPY), HOLDER(WEIR_NODE_ALLOC),
+                                             HOLDER(WEIR_NODE_KEEP)};
+    return weir__enqueue(stream, &(weir__op){&classes[kind], weir_get_label(handle), &handle, 1});
 }
 
 weir_status weir__keep(weir_stream *stream, void *handle) {

@@ -37,7 +37,10 @@ weir_status weir__stream_open(weir_stream *stream, weir__access *access);
 /* Returns `status`. */
 weir_status weir__stream_close(weir__access *access, weir_status status);
 
-/* Enqueues an operation, of the kind keep or alloc, that only holds `handle`. */
+/*
+ * Enqueues an operation that only holds `handle`, which may be NULL: a keep, an alloc, or a copy or
+ * fill of no bytes, which is a node like any other.
+ */
 weir_status weir__enqueue_holder(weir_stream *stream, weir_node_kind kind, void *handle);
 
 /* weir_keep(), inside a call that has begun. */

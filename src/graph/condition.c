@@ -108,6 +108,8 @@ static const char *object_to(const weir__op *op) {
         return kind == WEIR_NODE_COPY
                    ? "a copy of ordinary memory needs the host; use pinned memory"
                    : "the device runs a body without the host";
+    if (kind == WEIR_NODE_RAW)
+        return "weir cannot tell whether the device can run those calls alone";
     if (kind == WEIR_NODE_EVENT_RECORD || kind == WEIR_NODE_EVENT_WAIT)
         return "the driver allows no events there";
     for (size_t i = 0; i < op->num_uses && kind == WEIR_NODE_COPY; i++)

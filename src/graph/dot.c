@@ -14,7 +14,7 @@ typedef struct writer {
 
 static const char *const shapes[] = {
     [WEIR_NODE_KERNEL] = "box",
-    [WEIR_NODE_COPY] = "cds",
+    [WEIR_NODE_COPY] = "parallelogram",
     [WEIR_NODE_FILL] = "box",
     [WEIR_NODE_MIPGEN] = "box",
     [WEIR_NODE_HOST_STEP] = "ellipse",

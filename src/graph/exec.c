@@ -135,7 +135,7 @@ weir_status weir_graph_launch_with(weir_stream *stream, weir_graph_exec *exec,
 
 static weir_status export_graph(weir_graph *graph, CUgraph *out) {
     WEIR_AUTO weir__plan *plan = NULL;
-    weir__work *owner;
+    WEIR_AUTO weir__work *owner = NULL;
     CUgraph native;
     pthread_mutex_lock(&graph->lock);
     uint64_t version = graph->version;
@@ -148,13 +148,17 @@ static weir_status export_graph(weir_graph *graph, CUgraph *out) {
     WEIR__TRY(weir__plan_lower(plan, NULL, &native));
     WEIR__TRY(weir__work_of_native(graph->handle.context, native, &owner));
     pthread_mutex_lock(&graph->lock);
-    weir_status status = weir__hoard_adopt(&graph->natives, owner);
-    if (status == WEIR_OK) {
-        *out = graph->native = native;
+    /* Another thread may have got there first, and its caller is using what it made. */
+    if (!graph->native || graph->native_version < version) {
+        weir__work *old = graph->native_owner;
+        graph->native_owner = owner;
+        graph->native = native;
         graph->native_version = version;
+        owner = old;
     }
+    *out = graph->native;
     pthread_mutex_unlock(&graph->lock);
-    return status;
+    return WEIR_OK;
 }
 
 weir_status weir_graph_get_native(weir_graph *graph, CUgraph *out) {

@@ -34,7 +34,7 @@ static void finalize_graph(void *handle) {
         weir_release(graph->nodes[i]);
     }
     weir__free(graph->nodes);
-    weir__hoard_clear(&graph->natives);
+    weir_release(graph->native_owner);
 }
 
 static const weir__class node_class = {WEIR__NODE, finalize_node};

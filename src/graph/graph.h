@@ -21,7 +21,12 @@ struct weir_node {
 
     /* Guarded by its graph's lock. */
     weir__work *work;
-    weir_node **deps; /* By index, so that a plan does not depend on the order of the edges. */
+    weir_node **deps;
+        /* By index, so that equal graphs give equal plans and driver graphs. */ /* By index, so
+                                                                                    that a plan does
+                                                                                    not depend on
+                                                                                    the order of the
+                                                                                    edges. */
     size_t num_deps;
     size_t deps_capacity;
     size_t index; /* In the graph's nodes. */
@@ -39,7 +44,7 @@ struct weir_graph {
     uint64_t version;        /* Counts changes. */
     CUgraph native;          /* What weir_graph_get_native() made last, */
     uint64_t native_version; /* and of which version. */
-    weir__hoard natives;     /* Those that it made before stay valid too. */
+    weir__work *native_owner;
 };
 
 weir_status weir__graph_new(weir_context *context, const char *label, weir_graph **out);

@@ -12,7 +12,7 @@ typedef struct vertex {
     bool has_previous;
 } vertex;
 
-typedef struct import {
+typedef struct reading {
     weir_graph *graph;
     CUgraph native;
     vertex *vertices; /* Sorted by address. */
@@ -30,11 +30,11 @@ static int compare(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static vertex *find(const import *im, CUgraphNode native) {
+static vertex *find(const reading *im, CUgraphNode native) {
     return bsearch(&(vertex){native}, im->vertices, im->num_vertices, sizeof(vertex), compare);
 }
 
-static weir_status read_graph(import *im) {
+static weir_status read_graph(reading *im) {
     weir_context *context = im->graph->handle.context;
     WEIR__TRY(WEIR__CU(context, GraphGetNodes, im->native, NULL, &im->num_vertices));
     WEIR__TRY(WEIR__CU(context, GraphGetEdges, im->native, NULL, NULL, &im->num_edges));
@@ -54,7 +54,7 @@ static weir_status read_graph(import *im) {
     return WEIR_OK;
 }
 
-static void link_runs(import *im) {
+static void link_runs(reading *im) {
     for (size_t i = 0; i < im->num_edges; i++) {
         find(im, im->from[i])->num_out++;
         find(im, im->to[i])->num_in++;
@@ -69,7 +69,7 @@ static void link_runs(import *im) {
     }
 }
 
-static weir_status keep_only(const import *im, CUgraph clone, const weir_node *node) {
+static weir_status keep_only(const reading *im, CUgraph clone, const weir_node *node) {
     weir_context *context = im->graph->handle.context;
     for (size_t i = 0; i < im->num_vertices; i++) {
         CUgraphNode copy;
@@ -82,14 +82,15 @@ static weir_status keep_only(const import *im, CUgraph clone, const weir_node *n
 }
 
 /* A pruned clone carries every kind of node, attribute and user object, known to weir or not. */
-static weir_status add_run(import *im, vertex *first) {
+static weir_status add_run(reading *im, vertex *first) {
     weir_context *context = im->graph->handle.context;
     CUgraph clone;
     CUresult result = context->cu->GraphClone(&clone, im->native);
     if (result == CUDA_ERROR_NOT_SUPPORTED)
         return weir__fail(WEIR_ERR_UNSUPPORTED,
                           "raw calls recorded an allocation or a conditional, which the driver "
-                          "cannot copy; begin such a capture with the raw driver");
+                          "cannot copy; use weir_buffer_alloc and weir_if, or begin the capture "
+                          "with the raw driver");
     WEIR__TRY(weir__check_result(context, result, "GraphClone"));
     WEIR_AUTO weir__work *work = NULL;
     weir_node *node;
@@ -100,7 +101,7 @@ static weir_status add_run(import *im, vertex *first) {
     return keep_only(im, clone, node);
 }
 
-static weir_status import_all(import *im, const weir__stand_in *stand_ins, size_t num_stand_ins) {
+static weir_status import_all(reading *im, const weir__stand_in *stand_ins, size_t num_stand_ins) {
     WEIR__TRY(read_graph(im));
     for (size_t i = 0; i < num_stand_ins; i++) {
         vertex *v = find(im, stand_ins[i].native);
@@ -126,7 +127,7 @@ static weir_status import_all(import *im, const weir__stand_in *stand_ins, size_
 
 weir_status weir__graph_import(weir_graph *graph, CUgraph native, const weir__stand_in *stand_ins,
                                size_t num_stand_ins) {
-import im = {graph, native };
+    reading im = {graph, native};
     weir_status status = import_all(&im, stand_ins, num_stand_ins);
     weir__free(im.vertices);
     weir__free(im.nodes);

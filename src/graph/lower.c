@@ -170,34 +170,30 @@ static weir_status emit_items(const weir__plan *plan, weir__site *site, weir__tr
     return status;
 }
 
-/* The outermost plan of a driver graph, which `site->symbols` is new for. */
+/* The outermost plan of `site->symbols`, which is empty. */
 static weir_status emit_root(const weir__plan *plan, weir__site *site, weir__trace *traces) {
     weir__frontier frontier;
     WEIR__TRY(weir__get_frontier(site->context, site->stream, &frontier));
-    site->symbols->root = frontier.graph;
+    if (!site->symbols->root)
+        site->symbols->root = frontier.graph;
     WEIR__TRY(emit_items(plan, site, traces));
     return weir__conditions_finish(site);
 }
 
 weir_status weir__plan_emit(const weir__plan *plan, weir__site *site) {
-    weir__symbols *symbols = site->symbols;
-    if (!symbols) {
-        weir__symbols own = {0};
-        weir__site root = *site;
-        root.symbols = &own;
-        weir_status status = emit_root(plan, &root, NULL);
-        weir__free(own.items);
-        return status;
-    }
-    /* A condition that a child both names and reads is its own: a second copy of it gets another.
-     */
-    size_t kept = symbols->count;
-    WEIR__TRY(emit_items(plan, site, NULL));
-    for (size_t i = kept; i < symbols->count; i++)
-        if (!symbols->items[i].is_read)
-            symbols->items[kept++] = symbols->items[i];
-    symbols->count = kept;
-    return WEIR_OK;
+    return emit_items(plan, site, NULL);
+}
+
+weir_status weir__plan_emit_apart(const weir__plan *plan, weir__site *site) {
+    weir__symbols *outer = site->symbols;
+    weir__symbols own = {.root = outer ? outer->root : NULL};
+    weir__site inner = *site;
+    inner.symbols = &own;
+    weir_status status = emit_root(plan, &inner, NULL);
+    if (outer)
+        outer->has_conditions |= own.has_conditions;
+    weir__free(own.items);
+    return status;
 }
 
 /* Ends a capture and gives its queue back. The first failure is the one that is reported. */
@@ -240,7 +236,7 @@ static weir_status emit_whole(weir__plan *plan, weir__lowered *lowered, CUstream
     }
     if (plan->staging_bytes)
         WEIR__TRY(weir__host_site_add_ring(&host, context, plan->staging_bytes));
-    return lowered ? emit_root(plan, &site, lowered->traces) : weir__plan_emit(plan, &site);
+    return lowered ? emit_root(plan, &site, lowered->traces) : weir__plan_emit_apart(plan, &site);
 }
 
 weir_status weir__plan_lower(weir__plan *plan, weir__lowered *lowered, CUgraph *out) {

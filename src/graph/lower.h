@@ -29,6 +29,9 @@ weir_status weir__plan_lower(weir__plan *plan, weir__lowered *lowered, CUgraph *
 /* For `emit`: emits the plan into the capture that is open at `site`. */
 weir_status weir__plan_emit(const weir__plan *plan, weir__site *site);
 
+/* The same for an executable's plan, which has conditions and graph-owned buffers of its own. */
+weir_status weir__plan_emit_apart(const weir__plan *plan, weir__site *site);
+
 /* For `emit`: emits the plan into `body`, a graph of a conditional node at `site`. */
 weir_status weir__plan_emit_body(const weir__plan *plan, const weir__site *site, CUgraph body);
 

@@ -197,12 +197,16 @@ weir_status weir__plan_check_bound(const weir__plan *plan) {
     return WEIR_OK;
 }
 
-static weir_status emit_child(const weir__op *op, weir__site *site) {
+static weir_status emit_executable(const weir__op *op, weir__site *site) {
+    return weir__plan_emit_apart(op->uses[0], site);
+}
+
+static weir_status emit_embedded(const weir__op *op, weir__site *site) {
     return weir__plan_emit(op->uses[0], site);
 }
 
 weir__op weir__plan_as_op(weir__plan *const *plan, const char *label) {
-    static const weir__op_class child_class = {WEIR_NODE_CHILD, emit_child};
+    static const weir__op_class child_class = {WEIR_NODE_CHILD, emit_executable};
     return (weir__op){.cls = &child_class,
                       .label = label,
                       .uses = (void *const *)plan,
@@ -218,6 +222,9 @@ weir_status weir_graph_embed(weir_stream *stream, weir_graph *graph) {
     WEIR_AUTO weir__plan *plan = NULL;
     WEIR__TRY(weir__plan_make(graph, &plan));
     WEIR__TRY(weir__plan_check_bound(plan));
-    const weir__op child = weir__plan_as_op(&plan, graph->handle.label);
-    return weir__enqueue(stream, &(weir__op){child.cls, .needs_graph = true, .recorded = &child});
+    static const weir__op_class embedded_class = {WEIR_NODE_CHILD, emit_embedded};
+    weir__op child = weir__plan_as_op(&plan, graph->handle.label);
+    child.cls = &embedded_class;
+    child.needs_graph = true;
+    return weir__enqueue(stream, &child);
 }

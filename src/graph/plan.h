@@ -51,7 +51,7 @@ weir_status weir__plan_find(const weir__plan *plan, const weir_node *node, uint3
 /* Refuses a plan that still has an unbound span. */
 weir_status weir__plan_check_bound(const weir__plan *plan);
 
-/* An operation that emits the plan in place. It borrows `*plan`, the variable included. */
+/* An operation that emits an executable's plan. It borrows `*plan`, the variable included. */
 weir__op weir__plan_as_op(weir__plan *const *plan, const char *label);
 
 static inline const uint32_t *weir__item_deps(const weir__plan *plan, const weir__item *item) {

@@ -2,13 +2,6 @@
 #include "core/stream.h"
 #include "graph/exec.h"
 
-static bool has_dep(const weir__plan *plan, const weir__item *item, uint32_t dep) {
-    for (uint32_t i = 0; i < item->num_deps; i++)
-        if (weir__item_deps(plan, item)[i] == dep)
-            return true;
-    return false;
-}
-
 static weir_status check_topology(const weir__plan *old, const weir__plan *plan) {
     for (uint32_t i = 0; i < WEIR__MIN(old->num_items, plan->num_items); i++) {
         const weir__item *was = &old->items[i];
@@ -21,7 +14,7 @@ static weir_status check_topology(const weir__plan *old, const weir__plan *plan)
                                  weir_node_kind_name(was->node->kind), was->node->handle.label);
         bool is_same = was->num_deps == now->num_deps;
         for (uint32_t j = 0; j < now->num_deps && is_same; j++)
-            is_same = has_dep(old, was, weir__item_deps(plan, now)[j]);
+            is_same = weir__item_deps(old, was)[j] == weir__item_deps(plan, now)[j];
         if (!is_same)
             return weir__invalid("the topology differs: %s node \"%s\" has other dependencies than "
                                  "the executable's \"%s\"",
@@ -47,7 +40,10 @@ static likeness compare(const weir_graph_exec *exec, const weir__plan *plan) {
         const weir__item *was = &exec->plan->items[i];
         const weir__item *now = &plan->items[i];
         const weir__op *op = &now->work->op;
-        if (was->is_enabled != now->is_enabled || was->work->op.num_entries != op->num_entries)
+        /* Nothing says how many driver nodes another child takes. */
+        if (was->is_enabled != now->is_enabled || was->work->op.num_entries != op->num_entries ||
+            op->cls != was->work->op.cls ||
+            (op->cls->kind == WEIR_NODE_CHILD && was->work != now->work))
             return NOTHING;
         if (now->is_enabled && was->work != now->work &&
             !(op->cls->patch && weir__instance_knows_symbols(exec->instance, op))) {

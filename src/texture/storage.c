@@ -94,10 +94,12 @@ static weir_status create(weir_context *context, const weir__layout *layout, boo
 /* `shell` may be NULL. */
 static weir_status furnish(weir_context *context, const weir__layout *layout, weir__storage *shell,
                            weir__storage **out) {
+    if (!weir__can_defer_mapping(context)) {
+        weir__storage_release(context, shell);
+        return create(context, layout, false, out);
+    }
     /* Here too, so that threads which create arrays cannot outrun the keeper. */
     weir__cache_shed(context, false);
-    if (!shell && !weir__can_defer_mapping(context))
-        return create(context, layout, false, out);
     if (!shell)
         WEIR__TRY(create(context, layout, true, &shell));
     bool is_ready;
