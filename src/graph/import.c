@@ -22,7 +22,7 @@ typedef struct reading {
     CUgraphNode *from;
     CUgraphNode *to;
     size_t num_edges;
-} import;
+} reading;
 
 static int compare(const void *a, const void *b) {
     uintptr_t left = (uintptr_t)((const vertex *)a)->native;

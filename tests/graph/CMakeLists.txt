@@ -1,4 +1,4 @@
-foreach(name IN ITEMS capture replay scopes)
+foreach(name IN ITEMS capture replay)
     weir_add_suite(${name} ${name}.c)
 endforeach()
 
@@ -6,7 +6,7 @@ add_library(weir_test_graph_kit STATIC kit.c)
 target_link_libraries(weir_test_graph_kit PUBLIC weir_test_support)
 weir_add_kernels(weir_test_graph_kit graph_kernels kernels.cu)
 
-foreach(name IN ITEMS bind build conditions edit nodes ownership threads update)
+foreach(name IN ITEMS bind build conditions edit nodes ownership scopes threads update)
     weir_add_suite(graph-${name} ${name}.c LIBRARIES weir_test_graph_kit)
 endforeach()
 weir_add_suite(graph-model model.c program.c LIBRARIES weir_test_graph_kit)
