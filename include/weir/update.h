@@ -4,7 +4,8 @@
  * Changing an executable: for one launch, or for all later ones.
  *
  * A change never reaches launches that are in flight, nor the graph. What it replaces is released
- * when the last launch that uses it ends. After a failure the executable is as it was.
+ * once its last launch has ended, and the work that followed that within milliseconds. After a
+ * failure the executable is as it was.
  *
  * An executable's nodes are those of the graph that it was made or last updated from. They stay
  * usable here after that graph has been released, unless they were destroyed.

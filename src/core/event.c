@@ -173,7 +173,7 @@ static weir_status wait_for(weir__access *access, weir_event *event) {
     if (!origin || !is_capture_open(context, origin, id))
         return is_captured && !is_external(event) ? refuse_captured(event)
                                                   : submit(access, &wait_class, event);
-    if (access->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
+    if (access->queue && access->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         WEIR__TRY(weir__queue_seal(access->queue, NULL));
         access->queue->was_captured = true;
         access->queue->joined_capture = id;

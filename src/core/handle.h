@@ -65,7 +65,7 @@ static inline bool weir__is_handle(const void *handle) {
 
 /* Whether `handle` is one of that type. Sets no error. */
 static inline bool weir__is(const void *handle, weir__type type) {
-    return weir__is_handle(handle) && ((const weir__handle *)handle)->cls->type == type;
+    return handle && weir__is_handle(handle) && ((const weir__handle *)handle)->cls->type == type;
 }
 
 const char *weir__type_name(weir__type type);

@@ -27,6 +27,7 @@ typedef struct weir__site {
 typedef struct weir__op weir__op;
 struct weir__parcel;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of their importance. */
 typedef struct weir__op_class {
     weir_node_kind kind;
     /* Makes driver calls on site->stream and nothing else. Every check came before. */

@@ -21,12 +21,8 @@ struct weir_node {
 
     /* Guarded by its graph's lock. */
     weir__work *work;
+    /* By index, so that equal graphs give equal plans and driver graphs. */
     weir_node **deps;
-        /* By index, so that equal graphs give equal plans and driver graphs. */ /* By index, so
-                                                                                    that a plan does
-                                                                                    not depend on
-                                                                                    the order of the
-                                                                                    edges. */
     size_t num_deps;
     size_t deps_capacity;
     size_t index; /* In the graph's nodes. */

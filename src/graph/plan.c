@@ -111,10 +111,9 @@ weir_status weir__plan_assess(weir__plan *plan) {
     WEIR__TRY(new_scratch(plan->num_items, &s));
     plan->num_chains = plan->num_entries = 0;
     plan->staging_bytes = 0;
-    for (uint32_t i = 0; i < plan->num_items; i++) {
+    memset(plan->chain_bytes, 0, plan->num_items * sizeof *plan->chain_bytes);
+    for (uint32_t i = 0; i < plan->num_items; i++)
         s.second[i] = UNPLACED;
-        plan->chain_bytes[i] = 0;
-    }
     for (uint32_t i = 0; i < plan->num_items; i++) {
         weir__item *item = &plan->items[i];
         const weir__op *op = &item->work->op;
@@ -202,7 +201,7 @@ static weir_status emit_executable(const weir__op *op, weir__site *site) {
 }
 
 static weir_status emit_embedded(const weir__op *op, weir__site *site) {
-    return weir__plan_emit(op->uses[0], site);
+    return site->symbols ? weir__plan_emit(op->uses[0], site) : emit_executable(op, site);
 }
 
 weir__op weir__plan_as_op(weir__plan *const *plan, const char *label) {
@@ -225,6 +224,5 @@ weir_status weir_graph_embed(weir_stream *stream, weir_graph *graph) {
     static const weir__op_class embedded_class = {WEIR_NODE_CHILD, emit_embedded};
     weir__op child = weir__plan_as_op(&plan, graph->handle.label);
     child.cls = &embedded_class;
-    child.needs_graph = true;
-    return weir__enqueue(stream, &child);
+    return weir__enqueue(stream, &(weir__op){child.cls, .needs_graph = true, .recorded = &child});
 }
