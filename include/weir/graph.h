@@ -30,8 +30,13 @@ typedef struct weir_capture_options {
 /** How to instantiate a graph. */
 typedef struct weir_graph_exec_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    uint32_t reserved;    /**< Zero. */
-    const char *label;    /**< Names the handle in errors. Copied. Default: the graph's label. */
+    /**
+     * Overlap the host's half of each copy of ordinary memory with the device's, as a stream does.
+     * A launch then ends sooner, but has more driver nodes, each of which costs its caller about
+     * 2 microseconds. Default: only copies that do not fit the staging memory overlap.
+     */
+    uint32_t is_low_latency;
+    const char *label; /**< Names the handle in errors. Copied. Default: the graph's label. */
 } weir_graph_exec_options;
 
 /** Makes a `weir_graph_exec_options *` from designated initializers. */

@@ -28,6 +28,7 @@ typedef struct weir__host_site {
     weir__hoard *hoard;  /* Lasts as long as the emitted work can run. */
     char *ring;
     size_t ring_bytes;
+    bool is_frugal;       /* A copy that fits the ring is one chunk: fewer nodes, but no overlap. */
     bool is_idle;         /* All earlier work has ended, so now is in stream order. */
     bool is_host_ending;  /* Out: the operation has ended when its last step has. */
     uint32_t num_entries; /* Out: what it took in the queue, if that is more than planned. */

@@ -116,9 +116,12 @@ static void restep(const weir__op *op, weir__step *step) {
 static weir_status emit_staged(const weir__op *op, weir__site *site) {
     const transfer_params *params = op->params;
     weir__host_site *host = site->host;
+    bool is_whole = host->is_frugal && weir__extent_bytes(params->extent) <= host->ring_bytes;
     weir__step step = {
         .kind = params->is_upload ? WEIR__STEP_UPLOAD : WEIR__STEP_DOWNLOAD,
-        .copy = {weir__chunks_plan(params->extent, host->ring_bytes), .ring = host->ring},
+        .copy = {is_whole ? weir__chunks_whole(params->extent)
+                          : weir__chunks_plan(params->extent, host->ring_bytes),
+                 .ring = host->ring},
     };
     restep(op, &step);
     if (host->is_idle && params->is_upload && step.copy.chunks.count == 1) {

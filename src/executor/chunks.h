@@ -25,7 +25,7 @@ typedef struct weir__chunk {
 /* `ring_bytes` is at least 4 KiB. */
 weir__chunks weir__chunks_plan(weir_extent extent, size_t ring_bytes);
 
-/* All of `extent` as one chunk, for a copy that needs no ring. */
+/* All of `extent` as one chunk, for a copy that needs no ring, or that fits it. */
 weir__chunks weir__chunks_whole(weir_extent extent);
 
 weir__chunk weir__chunks_get(const weir__chunks *chunks, uint32_t index);

@@ -9,9 +9,12 @@
 enum { MOST_COPY_THREADS = 12, DEFAULT_STEP_THREADS = 256 };
 
 void weir__executor_watch(weir__executor *executor, weir__lane *lane) {
-    if (lane->is_watched)
-        return;
+    pthread_mutex_lock(&lane->inbox_lock);
+    bool was_watched = lane->is_watched;
     lane->is_watched = true;
+    pthread_mutex_unlock(&lane->inbox_lock);
+    if (was_watched)
+        return;
     pthread_mutex_lock(&executor->lock);
     weir__list_push(&executor->arrivals, &lane->watch_link);
     if (executor->is_dormant)
@@ -38,10 +41,12 @@ static void admit(weir__executor *executor, weir__list *lanes) {
 static void dismiss_idle(weir__list *lanes) {
     WEIR__EACH (lane, lanes, weir__lane, watch_link) {
         weir__lane_lock(lane);
-        if (!lane->runs.first && !lane->marks.first && !lane->alarms.first) {
+        pthread_mutex_lock(&lane->inbox_lock);
+        if (!lane->inbox.first && !lane->runs.first && !lane->marks.first && !lane->alarms.first) {
             weir__list_remove(lanes, &lane->watch_link);
             lane->is_watched = false;
         }
+        pthread_mutex_unlock(&lane->inbox_lock);
         weir__lane_unlock(lane);
     }
 }

@@ -51,7 +51,7 @@ weir_status weir__executor_add_lanes(weir__executor *executor, weir__words *word
 weir__lane *weir__executor_take_lane(weir__executor *executor);
 void weir__executor_return_lane(weir__lane *lane);
 
-/* With the lane locked: has the watcher poll it until it is idle. */
+/* After giving the lane something to do: has the watcher poll it until it is idle. */
 void weir__executor_watch(weir__executor *executor, weir__lane *lane);
 
 /* Something is about to happen: the watcher should spin for a while. */

@@ -17,6 +17,7 @@ void weir__lane_init(weir__lane *lane, weir__executor *executor, weir__words *wo
     atomic_init(&words->reached, 0);
     atomic_init(&words->passed, 0);
     atomic_init(&words->opened, 0);
+    weir__mutex_init(&lane->inbox_lock);
     weir__mutex_init(&lane->lock);
     weir__cond_init(&lane->changed);
 }
@@ -119,7 +120,18 @@ static void pass_marks(weir__lane *lane, weir__phase phase) {
     }
 }
 
+static void collect_runs(weir__lane *lane) {
+    if (!lane->has_mail)
+        return;
+    pthread_mutex_lock(&lane->inbox_lock);
+    lane->has_mail = false;
+    for (weir__link *link; (link = weir__list_pop(&lane->inbox));)
+        weir__list_push(&lane->runs, link);
+    pthread_mutex_unlock(&lane->inbox_lock);
+}
+
 void weir__lane_advance(weir__lane *lane) {
+    collect_runs(lane);
     weir__phase phase = lane->executor->phase;
     if (phase == WEIR__PARKED)
         return;
@@ -132,11 +144,12 @@ void weir__lane_advance(weir__lane *lane) {
 
 void weir__lane_add_run(weir__lane *lane, weir__run *run) {
     run->mark->num_open_runs++;
-    weir__lane_lock(lane);
-    weir__list_push(&lane->runs, &run->link);
+    pthread_mutex_lock(&lane->inbox_lock);
+    weir__list_push(&lane->inbox, &run->link);
+    lane->has_mail = true;
+    pthread_mutex_unlock(&lane->inbox_lock);
     lane->is_stirred = true;
     weir__executor_watch(lane->executor, lane);
-    weir__lane_unlock(lane);
     weir__executor_kick(lane->executor);
 }
 
@@ -146,6 +159,7 @@ static bool holds_run(weir__lane *lane, weir__run *run) {
 
 void weir__lane_retract_run(weir__lane *lane, weir__run *run) {
     weir__lane_lock(lane);
+    collect_runs(lane);
     if (holds_run(lane, run))
         close_run(lane, run);
     weir__lane_unlock(lane);

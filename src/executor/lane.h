@@ -82,6 +82,12 @@ struct weir__lane {
     atomic_bool is_stirred;      /* Anyone may set it. */
     char after_peeked[64];
 
+    /* New runs wait here, so that a launch never waits for workers to let go of the lock. */
+    pthread_mutex_t inbox_lock; /* Guards these two. It may be taken inside `lock`. */
+    weir__list inbox;
+    bool is_watched;
+    atomic_bool has_mail;
+
     pthread_mutex_t lock; /* Guards all below. */
     pthread_cond_t changed;
     weir__list runs;
@@ -91,7 +97,6 @@ struct weir__lane {
     weir__alarm step_alarm;
     uint64_t turn;        /* Counts finished steps, so a worker can tell that its own was ended. */
     unsigned num_working; /* Threads inside the current step. */
-    bool is_watched;
 
     weir__link watch_link; /* The watcher's, or guarded by the executor's lock. */
     weir__link free_link;  /* Guarded by the executor's lock. */

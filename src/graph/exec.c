@@ -21,7 +21,6 @@ weir_status weir_graph_instantiate(weir_graph *graph, const weir_graph_exec_opti
     weir_context *context = graph->handle.context;
     weir_graph_exec_options options;
     WEIR__TRY(WEIR__READ_OPTIONS(&options, given));
-    WEIR__TRY(weir__check_reserved(options.reserved));
     weir__scope scope;
     WEIR__TRY(weir__enter(context, &scope));
     weir_graph_exec *exec = weir__handle_new(context, &exec_class, sizeof *exec,
@@ -29,7 +28,8 @@ weir_status weir_graph_instantiate(weir_graph *graph, const weir_graph_exec_opti
     weir_status status = exec ? weir__plan_make(graph, &exec->plan) : WEIR_ERR_OUT_OF_MEMORY;
     if (status == WEIR_OK) {
         weir__mutex_init(&exec->lock);
-        status = weir__instance_create(exec->plan, NULL, &exec->instance);
+        exec->is_low_latency = options.is_low_latency;
+        status = weir__instance_create(exec->plan, exec->is_low_latency, NULL, &exec->instance);
     }
     weir__leave(&scope);
     return weir__hand_over(status, exec, out);

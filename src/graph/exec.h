@@ -6,6 +6,7 @@
 
 struct weir_graph_exec {
     weir__handle handle;
+    bool is_low_latency;
     pthread_mutex_t
         lock; /* Guards all below, and is held for the whole of a launch or an update. */
     weir__plan *plan;

@@ -37,11 +37,27 @@ static void finalize_instance(void *handle) {
 static const weir__class native_class = {WEIR__INTERNAL, NULL, dispose_native};
 static const weir__class instance_class = {WEIR__INTERNAL, finalize_instance};
 
+/* Copies of equal cost on a stream can still be cut into different numbers of driver nodes. */
+static bool has_same_gates(const weir__instance *a, const weir__instance *b) {
+    const weir__link *x = a->lowered.scripts.first;
+    const weir__link *y = b->lowered.scripts.first;
+    for (; x && y; x = x->next, y = y->next) {
+        const weir__script *left = WEIR__OUTER(x, weir__script, link);
+        const weir__script *right = WEIR__OUTER(y, weir__script, link);
+        if (left->count != right->count || left->num_gates != right->num_gates)
+            return false;
+        for (size_t i = 0; i < left->count; i++)
+            if (left->steps[i].base != right->steps[i].base)
+                return false;
+    }
+    return x == y;
+}
+
 /* A refusal leaves the driver's executable as it was. */
 static bool try_update(weir__instance *instance, const weir__instance *similar, CUgraph graph) {
     CUgraphExecUpdateResultInfo why;
-    return similar && !similar->lowered.symbols.has_conditions &&
-           !instance->lowered.symbols.has_conditions &&
+    return similar && has_same_gates(instance, similar) &&
+           !similar->lowered.symbols.has_conditions && !instance->lowered.symbols.has_conditions &&
            instance->handle.context->cu->GraphExecUpdate(similar->native->exec, graph, &why) ==
                CUDA_SUCCESS;
 }
@@ -79,11 +95,14 @@ static weir_status build(weir__instance *instance, weir__plan *plan, weir__insta
     return WEIR_OK;
 }
 
-weir_status weir__instance_create(weir__plan *plan, weir__instance *similar, weir__instance **out) {
+weir_status weir__instance_create(weir__plan *plan, bool is_low_latency, weir__instance *similar,
+                                  weir__instance **out) {
     weir__instance *instance =
         weir__handle_new(plan->handle.context, &instance_class, sizeof *instance, NULL);
-    return instance ? weir__hand_over(build(instance, plan, similar), instance, out)
-                    : WEIR_ERR_OUT_OF_MEMORY;
+    if (!instance)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    instance->lowered.is_low_latency = is_low_latency;
+    return weir__hand_over(build(instance, plan, similar), instance, out);
 }
 
 bool weir__instance_knows_symbols(const weir__instance *instance, const weir__op *op) {

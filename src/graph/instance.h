@@ -17,7 +17,8 @@ typedef struct weir__instance weir__instance;
  * Inside a scope. With `similar`, whose plan has the same topology and takes the same number of
  * driver nodes, it first tries to update that one's driver executable. `similar` is then spent.
  */
-weir_status weir__instance_create(weir__plan *plan, weir__instance *similar, weir__instance **out);
+weir_status weir__instance_create(weir__plan *plan, bool is_low_latency, weir__instance *similar,
+                                  weir__instance **out);
 
 /* Whether a kernel's work uses only symbols that the instance has. */
 bool weir__instance_knows_symbols(const weir__instance *instance, const weir__op *op);

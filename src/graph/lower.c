@@ -74,8 +74,10 @@ static weir_status equip_chains(lowering *l) {
     for (uint32_t i = 0; i < l->plan->num_chains; i++) {
         weir__host_site *chain = &l->chains[i];
         /* A child's first chain carries on that of its parent, which waits for all of the child. */
-        *chain = (weir__host_site){
-            .script = i == 0 ? host->script : NULL, .scripts = host->scripts, .hoard = host->hoard};
+        *chain = (weir__host_site){.script = i == 0 ? host->script : NULL,
+                                   .scripts = host->scripts,
+                                   .hoard = host->hoard,
+                                   .is_frugal = host->is_frugal};
         if (host->scripts && !chain->script) {
             WEIR__TRY(weir__hoard_script(host->hoard, l->site->context, &chain->script));
             weir__list_push(host->scripts, &chain->script->link);
@@ -226,7 +228,9 @@ static weir_status emit_whole(weir__plan *plan, weir__lowered *lowered, CUstream
     weir__host_site host = {0};
     weir__site site = {context, stream, .is_capturing = true, .host = &host};
     if (lowered) {
-        host = (weir__host_site){.scripts = &lowered->scripts, .hoard = &lowered->hoard};
+        host = (weir__host_site){.scripts = &lowered->scripts,
+                                 .hoard = &lowered->hoard,
+                                 .is_frugal = !lowered->is_low_latency};
         site.symbols = &lowered->symbols;
     } else {
         weir__frontier frontier;

@@ -17,7 +17,9 @@ typedef struct weir__lowered {
     weir__hoard hoard;
     weir__list scripts;
     weir__symbols symbols;
-    weir__trace *traces; /* One for each item. The caller provides them. */
+    /* The caller provides these. */
+    weir__trace *traces; /* One for each item. */
+    bool is_low_latency;
 } weir__lowered;
 
 /*

@@ -68,8 +68,8 @@ static weir_status commit(weir_graph_exec *exec, update *u) {
     likeness like = compare(exec, u->plan);
     if (like != ALL_BUT_KERNELS || weir__instance_patch(exec->instance, u->plan) != WEIR_OK) {
         weir__instance *instance;
-        WEIR__TRY(weir__instance_create(u->plan, like == DRIVER_NODES ? exec->instance : NULL,
-                                        &instance));
+        WEIR__TRY(weir__instance_create(u->plan, exec->is_low_latency,
+                                        like == DRIVER_NODES ? exec->instance : NULL, &instance));
         u->instance = exec->instance;
         exec->instance = instance;
     }
