@@ -38,6 +38,10 @@ typedef struct weir__parcel {
 weir__parcel *weir__parcel_new(weir_context *context, const char *label, const void *bytes,
                                size_t size);
 
+static inline bool weir__parcel_has_owner(const weir__parcel *parcel) {
+    return parcel && parcel->destroy;
+}
+
 /* Drops the creating call's reference. NULL is fine. Returns `status`. */
 weir_status weir__parcel_settle(weir__parcel *parcel, weir_status status);
 

@@ -86,8 +86,14 @@ static weir_status enqueue_call(weir_stream *stream, weir_host_fn plain,
                                 .retain = weir_retain,
                                 .release = weir_release}};
     void *uses[] = {parcel};
-    weir__op op = {&step_class, options->label,       uses, WEIR__COUNT(uses), &step,
-                   sizeof step, .has_host_work = true};
+    weir__op op = {&step_class,
+                   options->label,
+                   uses,
+                   WEIR__COUNT(uses),
+                   &step,
+                   sizeof step,
+                   .has_host_work = true,
+                   .has_owner = options->destroy != NULL};
     return weir__parcel_settle(parcel, weir__enqueue(stream, &op));
 }
 
@@ -172,7 +178,9 @@ weir_status weir__enqueue_host_copy(weir_stream *stream, const weir__side *dst,
     void *uses[] = {dst->buffer, dst->owner, src->buffer, src->owner};
     return weir__enqueue(stream, &(weir__op){&host_copy_class, NULL, uses, WEIR__COUNT(uses),
                                              &params, sizeof params, .has_host_work = true,
-                                             .is_unbound = dst->is_unbound || src->is_unbound});
+                                             .is_unbound = dst->is_unbound || src->is_unbound,
+                                             .has_owner = weir__parcel_has_owner(dst->owner) ||
+                                                          weir__parcel_has_owner(src->owner)});
 }
 
 weir_status weir_host_copy_spans(weir_stream *stream, weir_span dst, weir_span src,

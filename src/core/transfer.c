@@ -191,6 +191,7 @@ weir_status weir__enqueue_side(weir_stream *stream, const weir__transfer *transf
         op.num_entries = transfer->is_kernel ? 1 : weir__count_boxes(&place, transfer->extent);
     }
     op.num_entries += transfer->num_extra_entries;
+    op.has_owner = weir__parcel_has_owner(side->owner) || weir__parcel_has_owner(other_owner);
     return weir__enqueue(stream, &op);
 }
 

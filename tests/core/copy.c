@@ -252,6 +252,16 @@ TEST(bad_spans_are_refused) {
             "src has 64 bytes");
 }
 
+TEST(later_work_does_not_keep_an_owner_waiting) {
+    WEIR_AUTO weir_buffer *buffer = test_buffer(4);
+    static atomic_int calls;
+    static uint32_t value;
+    OK(weir_copy(t.stream, weir_span_buffer(buffer),
+                 weir_span_owned(weir_span_host(&value, 4), count, &calls)));
+    test_hold_stream(t.stream);
+    EVENTUALLY(calls == 1);
+}
+
 TEST_MAIN(CASE(every_pair_of_memory_kinds_copies_with_pitches),
           CASE(staged_copies_take_any_size_and_alignment), CASE(staged_copies_work_without_gates),
           CASE(a_copy_goes_round_the_ring_many_times),
@@ -261,4 +271,5 @@ TEST_MAIN(CASE(every_pair_of_memory_kinds_copies_with_pitches),
           CASE(pinned_memory_is_recognised_and_needs_no_staging),
           CASE(an_owner_is_told_once_when_the_work_has_ended),
           CASE(a_graph_keeps_an_owner_waiting_until_its_last_executable_has_gone),
-          CASE(windows_of_one_image_may_interleave_but_not_overlap), CASE(bad_spans_are_refused))
+          CASE(windows_of_one_image_may_interleave_but_not_overlap), CASE(bad_spans_are_refused),
+          CASE(later_work_does_not_keep_an_owner_waiting))
