@@ -10,6 +10,10 @@ set(WEIR_CUDA_ARCHITECTURES "75-virtual;80-real;90-real" CACHE STRING
 
 function(weir_add_kernels target name source)
     cmake_parse_arguments(PARSE_ARGV 3 arg "" "" OPTIONS)
+    if(NOT CMAKE_C_COMPILER_LOADED)
+        message(FATAL_ERROR "weir_add_kernels compiles kernels as C for the CPU device: add C to "
+                            "the languages of your project()")
+    endif()
     find_program(WEIR_NVCC nvcc
         HINTS "${CUDAToolkit_ROOT}" ENV CUDAToolkit_ROOT ENV CUDA_PATH ENV CUDA_HOME
         PATHS /usr/local/cuda PATH_SUFFIXES bin)

@@ -6,7 +6,7 @@ set_target_properties(weir_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
 target_include_directories(weir_objects PRIVATE . "${PROJECT_SOURCE_DIR}/include"
                                                 "${PROJECT_SOURCE_DIR}/kernels")
 target_include_directories(weir_objects SYSTEM PRIVATE "${WEIR_CUDA_INCLUDE_DIR}")
-target_link_libraries(weir_objects PRIVATE PkgConfig::libuv)
+target_link_libraries(weir_objects PRIVATE PkgConfig::weir_libuv)
 weir_add_kernels(weir_objects weir__builtin_kernels "${PROJECT_SOURCE_DIR}/kernels/builtin.cu")
 
 add_library(weir SHARED $<TARGET_OBJECTS:weir_objects>)
@@ -14,7 +14,7 @@ add_library(weir_static STATIC $<TARGET_OBJECTS:weir_objects>)
 foreach(library IN ITEMS weir weir_static)
     set_target_properties(${library} PROPERTIES OUTPUT_NAME weir)
     target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-    target_link_libraries(${library} PUBLIC PkgConfig::libuv
+    target_link_libraries(${library} PUBLIC PkgConfig::weir_libuv
                                      PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
     add_library(weir::${library} ALIAS ${library})
 endforeach()

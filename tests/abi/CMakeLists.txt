@@ -1,5 +1,5 @@
 set(include "${PROJECT_SOURCE_DIR}/include")
-list(TRANSFORM libuv_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE uv_flags)
+list(TRANSFORM weir_libuv_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE uv_flags)
 
 add_test(NAME abi.headers COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/headers.sh" "${include}"
                                   "${WEIR_NVCC}" "${CMAKE_C_COMPILER}" ${uv_flags})
