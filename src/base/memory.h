@@ -10,8 +10,8 @@
 #define WEIR__KIB ((size_t)1 << 10)
 #define WEIR__MIB ((size_t)1 << 20)
 
-/* On the path of a launch. The driver's own code empties the caches, so this is kept together. */
-#define WEIR__HOT __attribute__((hot))
+/* On the path of a launch. The driver's own code empties the caches, so this is one piece. */
+#define WEIR__HOT __attribute__((hot, flatten))
 #define WEIR__APART __attribute__((noinline)) /* Called from there, but rarely. */
 
 /* The struct of `type` whose `member` is at `pointer`. */

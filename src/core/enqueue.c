@@ -90,7 +90,7 @@ WEIR__APART static weir_status check_limit(weir__queue *queue, uint32_t entries)
                       weir__queue_count_pending(queue), entries, (unsigned)queue->max_pending);
 }
 
-WEIR__HOT weir_status weir__check_room(weir__queue *queue, uint32_t entries) {
+WEIR__APART weir_status weir__check_room(weir__queue *queue, uint32_t entries) {
     if (queue->max_pending && (entries || would_fill_driver(queue, 0)))
         return check_limit(queue, entries);
     if (would_fill_driver(queue, entries) && weir__queue_needs_this_thread(queue, UINT64_MAX))
@@ -201,7 +201,7 @@ WEIR__APART static weir_status record_foreign(weir__access *access, const weir__
     return op->cls->emit(op, &site);
 }
 
-weir__recorder *weir__find_capture(weir_context *context, cuuint64_t id) {
+WEIR__APART weir__recorder *weir__find_capture(weir_context *context, cuuint64_t id) {
     weir__recorder *found = NULL;
     pthread_mutex_lock(&context->lock);
     WEIR__EACH (recorder, &context->captures, weir__recorder, link)
