@@ -71,8 +71,8 @@ WEIR_API weir_status weir_graph_exec_edit_node(weir_graph_exec *exec, weir_node 
                                                weir_stream **out);
 
 /**
- * Enables or disables a node of any kind in the executable. Kernels, fills and copies of buffers,
- * and host work that was enabled when it was instantiated, change in place. Can wait as
+ * Enables or disables a node of any kind in the executable. Kernels, and host work that was
+ * enabled when it was instantiated, change in place. Can wait as
  * weir_graph_instantiate() does.
  */
 WEIR_API weir_status weir_graph_exec_set_enabled(weir_graph_exec *exec, weir_node *node,

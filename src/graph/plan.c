@@ -126,16 +126,15 @@ static bool uses_a(const weir__op *op, weir__type type) {
 }
 
 bool weir__can_switch(const weir__op *op) {
-    const weir_node_kind kind = op->cls->kind;
     /* Borrowed memory can be taken back while the node is disabled. */
     for (size_t i = 0; i < op->num_uses; i++)
         if (op->uses[i] && ((const weir__handle *)op->uses[i])->backing)
             return false;
-    if (kind == WEIR_NODE_KERNEL)
-        return true;
-    /* Work on an array can take any number of nodes. */
-    return (kind == WEIR_NODE_FILL || kind == WEIR_NODE_COPY) && !op->has_host_work &&
-           op->cls->emit != weir__emit_nothing && op->num_entries <= 1 && !uses_a(op, WEIR__ARRAY);
+    /*
+     * cuda.h allows memsets and copies too. But on an H100 with driver 580, what followed a
+     * disabled memset overtook the copy before that memset.
+     */
+    return op->cls->kind == WEIR_NODE_KERNEL;
 }
 
 /* A partition can refuse a kernel's condition, and its clusters. */

@@ -86,7 +86,7 @@ weir_status weir__plan_check_bound(const weir__plan *plan);
 /* Whether an executable runs it from the host, between its driver graphs. */
 bool weir__is_cut(const weir__op *op);
 
-/* Whether it is one driver node, of a kind that a driver executable can disable. */
+/* Whether a driver executable can disable it in place. */
 bool weir__can_switch(const weir__op *op);
 
 /*

@@ -123,6 +123,8 @@ TEST(pinned_buffers_of_growing_sizes_stay_near_the_limit) {
 
 TEST(emptied_arrays_do_not_pile_up) {
     enum { COUNT = 5000 };
+    /* The driver would make each of them wait for a kernel. */
+    test_skip_if_launches_block();
     begin(WEIR_CONTEXT_OPTIONS(.cache_limit_bytes = 1));
     for (uint32_t i = 0; i < COUNT; i++) {
         weir_array *array;

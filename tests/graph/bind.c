@@ -239,28 +239,17 @@ TEST(a_launch_with_bindings_can_be_captured) {
     }
 }
 
-static atomic_int num_instantiations;
-
-static CUresult count_instantiation(CUgraphExec *exec, CUgraph graph, unsigned long long flags) {
-    num_instantiations++;
-    return test_real_driver->GraphInstantiateWithFlags(exec, graph, flags);
-}
-
-static void counting(weir__driver *table) {
-    table->GraphInstantiateWithFlags = count_instantiation;
-}
-
 TEST(no_binding_instantiates) {
-    use_context(NULL, counting);
-    num_instantiations = 0;
+    use_context(NULL, test_count_instantiations);
+    test_num_instantiations = 0;
     trip x = new_trip_with(weir_span_unbound(4), weir_span_unbound(4), true);
-    assert_int_equal(num_instantiations, 1);
+    assert_int_equal(test_num_instantiations, 1);
     uint32_t words[21] = {0};
     for (uint32_t i = 0; i < 20; i++)
         OK(launch_trip(t.stream, &x, word_span(&words[i + 1]), word_span(&words[i]), i));
     OK(weir_stream_sync(t.stream));
     assert_int_equal(words[20], 190);
-    assert_int_equal(num_instantiations, 1);
+    assert_int_equal(test_num_instantiations, 1);
 }
 
 TEST(a_binding_that_does_not_fit_is_refused_and_nothing_runs) {

@@ -1,12 +1,7 @@
 /* Changes of single nodes: each launch runs the work as it was at its call, at little cost. */
 #include "graph/kit.h"
 
-static struct { atomic_int instantiations, updates, patches; } calls;
-
-static CUresult count_instantiation(CUgraphExec *exec, CUgraph graph, unsigned long long flags) {
-    calls.instantiations++;
-    return test_real_driver->GraphInstantiateWithFlags(exec, graph, flags);
-}
+static struct { atomic_int updates, patches; } calls;
 
 static CUresult count_update(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info) {
     calls.updates++;
@@ -20,13 +15,13 @@ static CUresult count_patch(CUgraphExec exec, CUgraphNode node,
 }
 
 static void counting(weir__driver *table) {
-    table->GraphInstantiateWithFlags = count_instantiation;
+    test_count_instantiations(table);
     table->GraphExecUpdate = count_update;
     table->GraphExecKernelNodeSetParams = count_patch;
 }
 
 static void start_counting(void) {
-    calls.instantiations = calls.updates = calls.patches = 0;
+    test_num_instantiations = calls.updates = calls.patches = 0;
 }
 
 /* A chain in which every node changes one word, and no two changes commute. */
@@ -147,7 +142,7 @@ static void check_random_changes(uint32_t step_spacing) {
             test_open(hold);
         expect_word(&c);
     }
-    assert_int_equal(calls.instantiations + calls.updates, 0);
+    assert_int_equal(test_num_instantiations + calls.updates, 0);
 }
 
 TEST(random_changes_of_one_driver_graph_match_the_model_and_instantiate_nothing) {
@@ -174,8 +169,7 @@ TEST(the_driver_hears_only_of_the_kernels_that_differ_from_the_last_launch) {
     assert_int_equal(calls.patches, 1 + 1 + 2 + 1 + 1);
 }
 
-TEST(fills_and_copies_are_switched_in_place_and_can_be_edited_while_they_are_off) {
-    use_context(NULL, counting);
+TEST(fills_and_copies_are_switched_and_can_be_edited_while_they_are_off) {
     weir_buffer *word = new_word(0), *copy = new_word(0);
     weir_graph *graph = new_graph(NULL);
     weir_stream *builder = new_builder(graph, NULL);
@@ -186,7 +180,6 @@ TEST(fills_and_copies_are_switched_in_place_and_can_be_edited_while_they_are_off
     weir_node *copier = last_node(builder);
     OK(weir_graph_set_enabled(graph, copier, false));
     weir_graph_exec *exec = new_exec(graph);
-    start_counting();
     for (int i = 0; i < 4; i++) {
         OK(weir_graph_exec_set_enabled(exec, fill, i % 2));
         OK(weir_graph_exec_set_enabled(exec, copier, i / 2));
@@ -194,7 +187,6 @@ TEST(fills_and_copies_are_switched_in_place_and_can_be_edited_while_they_are_off
         assert_int_equal(take(word), i % 2 ? 51 : 1);
         assert_int_equal(take(copy), i < 2 ? 0 : i % 2 ? 51 : 1);
     }
-    assert_int_equal(calls.instantiations + calls.updates, 0);
 
     OK(weir_graph_exec_set_enabled(exec, fill, false));
     OK(set_word(exec_editor(exec, fill), word, 6));
@@ -203,6 +195,32 @@ TEST(fills_and_copies_are_switched_in_place_and_can_be_edited_while_they_are_off
     OK(weir_graph_exec_set_enabled(exec, fill, true));
     run(exec);
     assert_int_equal(take(word), 61);
+}
+
+/* The copy is long, and its last word is the one that the kernel behind the gap changes. */
+TEST(a_disabled_node_still_orders_a_kernel_behind_a_copy) {
+    const size_t size = (size_t)32 << 20;
+    WEIR_AUTO weir_buffer *from = test_buffer(size), *to = test_buffer(size), *last = NULL;
+    OK(weir_fill(t.stream, weir_span_buffer(from), &(uint32_t){4}, 4));
+    OK(weir_buffer_slice(to, size - 4, 4, &last));
+    weir_buffer *other = new_word(0);
+    for (int kind = 0; kind < 3; kind++) {
+        weir_graph *graph = new_graph(NULL);
+        weir_stream *builder = new_builder(graph, NULL);
+        OK(weir_copy(builder, weir_span_buffer(to), weir_span_buffer(from)));
+        OK(kind == 0   ? set_word(builder, other, 1)
+           : kind == 1 ? weir_copy(builder, weir_span_buffer(other), weir_span_buffer(last))
+                       : append(builder, other, 1));
+        weir_node *gap = last_node(builder);
+        OK(append(builder, last, 2));
+        weir_graph_exec *exec = new_exec(graph);
+        run(exec);
+        OK(weir_graph_exec_set_enabled(exec, gap, false));
+        for (int i = 0; i < 3; i++) {
+            run(exec);
+            assert_int_equal(test_read_u32(last), 42);
+        }
+    }
 }
 
 TEST(replaced_work_is_released_while_the_rest_of_a_large_executable_lives_on) {
@@ -227,5 +245,6 @@ TEST(replaced_work_is_released_while_the_rest_of_a_large_executable_lives_on) {
 TEST_MAIN(CASE(random_changes_of_one_driver_graph_match_the_model_and_instantiate_nothing),
           CASE(random_changes_of_a_graph_with_steps_match_the_model_and_instantiate_nothing),
           CASE(the_driver_hears_only_of_the_kernels_that_differ_from_the_last_launch),
-          CASE(fills_and_copies_are_switched_in_place_and_can_be_edited_while_they_are_off),
+          CASE(fills_and_copies_are_switched_and_can_be_edited_while_they_are_off),
+          CASE(a_disabled_node_still_orders_a_kernel_behind_a_copy),
           CASE(replaced_work_is_released_while_the_rest_of_a_large_executable_lives_on))

@@ -224,21 +224,10 @@ TEST(a_small_buffer_leaves_a_large_slot_to_a_large_buffer) {
     assert_int_equal(take(word), 12);
 }
 
-static atomic_int num_instantiations;
-
-static CUresult count_instantiation(CUgraphExec *exec, CUgraph graph, unsigned long long flags) {
-    num_instantiations++;
-    return test_real_driver->GraphInstantiateWithFlags(exec, graph, flags);
-}
-
-static void counting(weir__driver *table) {
-    table->GraphInstantiateWithFlags = count_instantiation;
-}
-
 /* The second buffer takes over the first one's memory, until a binding gives it to an earlier node.
  */
 TEST(a_binding_that_writes_a_buffer_earlier_spares_the_other_and_instantiates_only_once) {
-    use_context(NULL, counting);
+    use_context(NULL, test_count_instantiations);
     weir_buffer *word = new_word(0), *spare = new_word(0), *seven = new_word(7);
     weir_graph *graph = new_graph(NULL);
     weir_stream *builder = new_builder(graph, NULL);
@@ -255,7 +244,7 @@ TEST(a_binding_that_writes_a_buffer_earlier_spares_the_other_and_instantiates_on
     weir_buffer *second = own(alloc(builder, SIZE));
     OK(set_word(builder, second, 2));
     weir_graph_exec *exec = exec_that_takes(graph, 1);
-    num_instantiations = 0;
+    test_num_instantiations = 0;
     test_hold *hold = test_hold_stream(t.stream);
     for (int i = 0; i < 4; i++)
         OK(weir_graph_launch_with(
@@ -264,7 +253,7 @@ TEST(a_binding_that_writes_a_buffer_earlier_spares_the_other_and_instantiates_on
     test_open(hold);
     /* Each launch triples the word, and adds the first buffer's 1. */
     assert_int_equal(take(word), ((1 * 3 + 1) * 3 + 1) * 3 + 1);
-    assert_int_equal(num_instantiations, 1);
+    assert_int_equal(test_num_instantiations, 1);
 }
 
 TEST_MAIN(CASE(stages_in_a_row_need_the_memory_of_one_also_across_steps),

@@ -277,17 +277,6 @@ TEST(occupancy_follows_the_block_and_the_cluster_without_waiting) {
             "must be a stream");
 }
 
-static int num_instantiations;
-
-static CUresult count_instantiation(CUgraphExec *exec, CUgraph graph, unsigned long long flags) {
-    num_instantiations++;
-    return test_real_driver->GraphInstantiateWithFlags(exec, graph, flags);
-}
-
-static void counting(weir__driver *table) {
-    table->GraphInstantiateWithFlags = count_instantiation;
-}
-
 TEST(only_an_edit_that_keeps_the_cluster_and_cooperation_is_made_in_place) {
     static const struct {
         uint32_t width, cluster, shared_bytes;
@@ -296,7 +285,7 @@ TEST(only_an_edit_that_keeps_the_cluster_and_cooperation_is_made_in_place) {
                  {8, 4, 0, false, false},    {8, 4, 0, true, false},  {4, 0, 0, true, false},
                  {6, 0, 0, true, true},      {6, 0, 0, false, false}};
     skip_without_clusters();
-    test_use_driver(counting, NULL);
+    test_use_driver(test_count_instantiations, NULL);
     WEIR_AUTO weir_kernel *kernel = kit_kernel("describe");
     WEIR_AUTO weir_buffer *out = test_buffer(20);
     WEIR_AUTO weir_buffer *bound = test_buffer(20);
@@ -309,12 +298,12 @@ TEST(only_an_edit_that_keeps_the_cluster_and_cooperation_is_made_in_place) {
     OK(weir_graph_exec_edit_node(exec, node, &editor));
     for (size_t i = 0; i < sizeof edits / sizeof *edits; i++) {
         const weir_dim3 seen = {edits[i].cluster ? edits[i].cluster : 1};
-        num_instantiations = 0;
+        test_num_instantiations = 0;
         OK(describe(editor, kernel, out,
                     SHAPE(.grid = {edits[i].width}, .cluster = {edits[i].cluster},
                           .shared_bytes = edits[i].shared_bytes,
                           .is_cooperative = edits[i].is_cooperative)));
-        assert_int_equal(num_instantiations, !edits[i].is_in_place);
+        assert_int_equal(test_num_instantiations, !edits[i].is_in_place);
         OK(weir_graph_launch(t.stream, exec));
         bool saw_grid = check_description(out, seen, edits[i].width, edits[i].is_cooperative);
         if (t.is_gpu)

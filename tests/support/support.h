@@ -32,6 +32,10 @@ void test_use_context(const weir_context_options *options);
 void test_use_driver(void (*patch)(weir__driver *table), const weir_context_options *options);
 extern const weir__driver *test_real_driver;
 
+/* A `patch` that counts the driver's instantiations. */
+void test_count_instantiations(weir__driver *table);
+extern _Atomic int test_num_instantiations;
+
 #define TEST(name)                                                                                 \
     static void name##_body(void);                                                                 \
     static void name(void **state) {                                                               \

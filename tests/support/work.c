@@ -103,3 +103,14 @@ void test_fill_random(void *bytes, size_t size, uint64_t seed) {
         ((uint8_t *)bytes)[i] = (uint8_t)word;
     }
 }
+
+_Atomic int test_num_instantiations;
+
+static CUresult count_instantiation(CUgraphExec *exec, CUgraph graph, unsigned long long flags) {
+    test_num_instantiations++;
+    return test_real_driver->GraphInstantiateWithFlags(exec, graph, flags);
+}
+
+void test_count_instantiations(weir__driver *table) {
+    table->GraphInstantiateWithFlags = count_instantiation;
+}
