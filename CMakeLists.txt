@@ -31,7 +31,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wvla
+add_compile_options(-Wall -Wextra -Wshadow $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> -Wformat=2 -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${WEIR_WERROR}>:-Werror>)
 if(WEIR_SANITIZE)
     add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all
@@ -44,6 +44,7 @@ find_package(PkgConfig REQUIRED)
 # The prefix keeps the target and its cache entries apart from a parent's own libuv.
 pkg_check_modules(weir_libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
 include(cmake/WeirKernels.cmake)
+include(cmake/WeirParts.cmake)
 include(cmake/WeirToolkit.cmake)
 
 # Before any folder, as the benchmarks register a test too.
@@ -51,6 +52,7 @@ if(WEIR_BUILD_TESTS)
     enable_testing()
 endif()
 
+add_subdirectory(tools/kernels)
 add_subdirectory(src)
 if(WEIR_BUILD_TOOLS)
     add_subdirectory(tools/warp)

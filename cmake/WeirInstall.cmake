@@ -5,8 +5,9 @@ include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/weir")
 set(generated "${PROJECT_BINARY_DIR}/package")
 
-install(TARGETS weir weir_static EXPORT weir INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(DIRECTORY include/weir TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(TARGETS weir weir_static weir-kernels EXPORT weir
+        INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY include/weir TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/weir")
 
 if(WEIR_BUILD_TOOLS)
@@ -26,7 +27,7 @@ configure_file(cmake/weir-config.cmake.in "${generated}/weir-config.cmake" @ONLY
 write_basic_package_version_file("${generated}/weir-config-version.cmake"
                                  COMPATIBILITY AnyNewerVersion)
 install(FILES "${generated}/weir-config.cmake" "${generated}/weir-config-version.cmake"
-              cmake/WeirKernels.cmake cmake/kernels.c.in cmake/kernels.h.in
+              cmake/WeirKernels.cmake
         DESTINATION "${package_dir}")
 
 foreach(place IN ITEMS INSTALL_PREFIX INSTALL_FULL_LIBDIR INSTALL_FULL_INCLUDEDIR)

@@ -10,6 +10,9 @@ target_link_libraries(weir_objects PRIVATE PkgConfig::weir_libuv)
 # These two files are weir's part of a kernel launch, which takes a few hundred nanoseconds.
 set_source_files_properties(ops/launch.c stream/enqueue.c PROPERTIES
                             COMPILE_OPTIONS "$<$<CONFIG:RelWithDebInfo>:-O3>")
+# A fiber's first function never returns, which would unbalance ThreadSanitizer's record of calls.
+set_source_files_properties(driver/cpu/fiber.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+weir_embed_cpu_headers()
 weir_add_kernels(weir_objects weir__builtin_kernels "${PROJECT_SOURCE_DIR}/kernels/builtin.cu")
 weir_add_kernels(weir_objects weir__condition_kernels
                  "${PROJECT_SOURCE_DIR}/kernels/conditions.cu")
@@ -21,6 +24,8 @@ foreach(library IN ITEMS weir weir_static)
     target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
     target_link_libraries(${library} PUBLIC PkgConfig::weir_libuv
                                      PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+    weir_take_from_archive(${library} boost_context make_fcontext jump_fcontext)
+    weir_take_from_archive(${library} supc++ __gcclibcxx_demangle_callback)
     add_library(weir::${library} ALIAS ${library})
 endforeach()
 

@@ -43,11 +43,34 @@
 #define WEIR_VERSION_PATCH 0 /**< Patch version of these headers. */
 
 /**
- * Makes a pointer to an options struct in C. Each struct has a shorthand, such as
+ * @def WEIR_OPTIONS
+ * Makes a pointer to an options struct. Each struct has a shorthand, such as
  * `WEIR_ARRAY_OPTIONS(.width = 64)`. A zero field means its default, and so does a NULL pointer in
- * place of the struct.
+ * place of the struct. In C++, name the fields in their order, and use the pointer within the same
+ * statement.
  */
+#ifdef __cplusplus
+/** @cond */
+extern "C++" {
+template <class T> T *weir_address_(T &&value) {
+    return &value;
+}
+template <class T, size_t N> const T *weir_items_(const T (&items)[N]) {
+    return items;
+}
+template <class T, size_t N> char (&weir_count_(const T (&items)[N]))[N];
+}
+#define WEIR_LIST_(type, ...)                                                                      \
+    weir_items_<type>({__VA_ARGS__}), sizeof(weir_count_<type>({__VA_ARGS__}))
+/** @endcond */
+#define WEIR_OPTIONS(type, ...) weir_address_(type{.struct_size = sizeof(type), __VA_ARGS__})
+#else
+/** @cond */
+#define WEIR_LIST_(type, ...)                                                                      \
+    (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}) / sizeof(type)
+/** @endcond */
 #define WEIR_OPTIONS(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
+#endif
 
 /**
  * @def WEIR_OPTIONS_INIT
@@ -104,7 +127,8 @@ typedef enum weir_status {
     WEIR_ERR_STEP_FAILED = 12,     /**< For a host step to return when its own work fails. */
     WEIR_ERR_CONTEXT_LOST = 13,    /**< The device faulted. On a GPU, restart the process. */
     WEIR_ERR_FORKED = 14,          /**< This process is a fork of one that used a device. */
-    WEIR_ERR_DRIVER = 15           /**< Any other driver error. */
+    WEIR_ERR_DRIVER = 15,          /**< Any other driver error. */
+    WEIR_ERR_COMPILE = 16          /**< A kernel's source has an error. See weir_compiler_log(). */
 } weir_status;
 
 /**

@@ -63,9 +63,7 @@ typedef struct weir_gl_mapping {
 } weir_gl_mapping;
 
 /** Expands to the `mappings, num_mappings` of a weir_gl_map(), in C. */
-#define WEIR_GL_MAPPINGS(...)                                                                      \
-    (const weir_gl_mapping[]){__VA_ARGS__},                                                        \
-        sizeof((const weir_gl_mapping[]){__VA_ARGS__}) / sizeof(weir_gl_mapping)
+#define WEIR_GL_MAPPINGS(...) WEIR_LIST_(weir_gl_mapping, __VA_ARGS__)
 
 /**
  * Registers the buffer object `name`, which has its storage already. Can wait for the device.

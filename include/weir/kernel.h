@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /**
  * @file
- * Kernels that are written once and run on both devices.
- *
- * `weir_add_kernels` compiles a kernel file twice: as CUDA with nvcc, and as C11 for the CPU
- * device. So write it in the C that both accept:
+ * Shorthands for kernels. They are optional: both devices run ordinary CUDA C++, and the two mix
+ * freely in a file.
  *
  * @code
  * WEIR_KERNEL(add, (float *, values), (uint32_t, count), (float, amount)) {
@@ -14,9 +12,7 @@
  * }
  * @endcode
  *
- * The CPU device runs the threads of a block one after another, so there are no barriers and no
- * shared memory. Put such code under `#ifdef __CUDACC__`, but keep a kernel's parameters the same
- * for both compilers.
+ * In a file that includes this header, `__CUDACC__` is defined only for GPUs.
  *
  * | Header | Has |
  * |---|---|

@@ -5,11 +5,12 @@
 #define WEIR_MODULE_H
 
 #include <weir/base.h>
+#include <weir/source.h>
 
 /** Kernels for both devices. The CMake function `weir_add_kernels` defines one and its header. */
 typedef struct weir_kernels weir_kernels;
 
-/** What to load. Set exactly one of `kernels`, `image` and `path`. */
+/** What to load. Set exactly one of `kernels`, `source`, `image` and `path`. */
 typedef struct weir_module_options {
     uint32_t struct_size;        /**< `sizeof` this struct. */
     uint32_t reserved;           /**< Zero. */
@@ -17,6 +18,7 @@ typedef struct weir_module_options {
     const weir_kernels *kernels; /**< From `weir_add_kernels`. */
     const void *image;           /**< A cubin, a fatbin, or PTX that ends in NUL. GPU only. */
     const char *path;            /**< A file that holds one of those. GPU only. */
+    const weir_source *source;   /**< Text to compile. */
 } weir_module_options;
 
 /** Makes a `weir_module_options *` from designated initializers. */
@@ -55,13 +57,14 @@ typedef struct weir_launch_options {
 
 /** What a kernel needs, and its limits on its device. Set `struct_size` before asking. */
 typedef struct weir_kernel_info {
-    uint32_t struct_size;         /**< `sizeof` this struct. */
-    uint32_t num_registers;       /**< For each thread. Zero on the CPU device. */
-    uint32_t local_bytes;         /**< Local memory for each thread. Zero on the CPU device. */
-    uint32_t static_shared_bytes; /**< Shared memory that its code declares. */
-    uint32_t max_shared_bytes;    /**< The most that a launch can add to that. */
-    uint32_t max_block_threads;   /**< The largest block. */
-    weir_dim3 cluster;            /**< The cluster that its code requires, or zeroes. */
+    uint32_t struct_size;   /**< `sizeof` this struct. */
+    uint32_t num_registers; /**< For each thread. Zero on the CPU device. */
+    uint32_t local_bytes;   /**< Local memory for each thread. Zero on the CPU device. */
+    uint32_t
+        static_shared_bytes;   /**< Shared memory that its code declares. Zero on the CPU device. */
+    uint32_t max_shared_bytes; /**< The most that a launch can add to that. */
+    uint32_t max_block_threads; /**< The largest block. */
+    weir_dim3 cluster;          /**< The cluster that its code requires, or zeroes. */
 } weir_kernel_info;
 
 /** How much of a launch can run at once. Set `struct_size` before asking. */
@@ -82,9 +85,8 @@ typedef struct weir_arg {
     uint64_t bits;       /**< A scalar, or an offset. */
 } weir_arg;
 
-/** Expands to the `args, num_args` of a launch, in C. For no arguments, write `NULL, 0`. */
-#define WEIR_ARGS(...)                                                                             \
-    (const weir_arg[]){__VA_ARGS__}, sizeof((const weir_arg[]){__VA_ARGS__}) / sizeof(weir_arg)
+/** Expands to the `args, num_args` of a launch. For no arguments, write `NULL, 0`. */
+#define WEIR_ARGS(...) WEIR_LIST_(weir_arg, __VA_ARGS__)
 
 /** A pointer to the start of a buffer. The work retains the buffer. */
 WEIR_API weir_arg weir_arg_buffer(weir_buffer *buffer);
@@ -108,9 +110,10 @@ WEIR_API weir_arg weir_arg_f64(double value);   /**< A `double`. */
  *
  * The driver can do that only on an idle device, so this call needs a quiet moment. Waits for
  * one, and after a second makes one: streams then hold their new work until the running work has
- * ended.
+ * ended. It also waits for the compiler, if it has `source` that is not in the cache.
  *
- * @retval WEIR_ERR_UNSUPPORTED The code cannot run on this device.
+ * @retval WEIR_ERR_UNSUPPORTED The code cannot run on this device, or its compiler is missing.
+ * @retval WEIR_ERR_COMPILE The detail has the first errors, and weir_compiler_log() has all.
  */
 WEIR_API weir_status weir_module_create(weir_context *context, const weir_module_options *options,
                                         weir_module **out);
@@ -127,17 +130,21 @@ WEIR_API weir_status weir_module_load(weir_loop *loop, const weir_module_options
                                       weir_module_fn done, void *data);
 
 /**
- * Finds a kernel by name. The kernel retains the module. Can wait with a driver older than
- * CUDA 12.4, which loads the kernels of an `image` or a `path` only here.
+ * Finds a kernel by its symbol, or by its name in the source: "maths::sum<float, 128>", or with
+ * parameters for an overload, "scale(float*, int)". The kernel retains the module. Can wait with a
+ * driver older than CUDA 12.4, which loads the kernels of an `image` or a `path` only here, and
+ * knows only their symbols.
  *
- * @retval WEIR_ERR_NOT_FOUND The module has no such kernel.
+ * @retval WEIR_ERR_NOT_FOUND The module has no such kernel. The detail lists the closest.
+ * @retval WEIR_ERR_INVALID_ARGUMENT Several kernels have that name. The detail lists them.
  */
 WEIR_API weir_status weir_module_get_kernel(weir_module *module, const char *name,
                                             weir_kernel **out);
 
 /**
  * Gives a module's `WEIR_GLOBAL`, or its `__device__` or `__constant__` variable, as a buffer that
- * retains the module. Each module has its own, which starts with the value in the source.
+ * retains the module. Each module has its own, which starts with the value in the source. The name
+ * may have namespaces: "filters::weights".
  *
  * @retval WEIR_ERR_NOT_FOUND The module has no such global.
  */
@@ -164,9 +171,9 @@ WEIR_API weir_status weir_kernel_get_occupancy(weir_kernel *kernel, weir_stream 
  * there may be 128, in 4 KiB. Can wait if the kernel has more `local_bytes` than any launched
  * before it, for the driver to enlarge its stacks.
  *
- * @retval WEIR_ERR_INVALID_ARGUMENT The count or a size of the arguments is not the kernel's. A
- *         driver older than CUDA 12.4 cannot tell, and there they go unchecked. Or the shape
- *         is over a limit, which the detail names.
+ * @retval WEIR_ERR_INVALID_ARGUMENT The count, a size or a type of the arguments is not the
+ *         kernel's. A driver older than CUDA 12.4 cannot tell, and there they go unchecked. Or
+ *         the shape is over a limit, which the detail names.
  * @retval WEIR_ERR_UNSUPPORTED The device has no clusters, or no cooperative launches.
  */
 WEIR_API weir_status weir_launch(weir_stream *stream, weir_kernel *kernel,

@@ -26,9 +26,7 @@ typedef struct weir_binding {
 } weir_binding;
 
 /** Expands to the `bindings, num_bindings` of a launch, in C. */
-#define WEIR_BINDINGS(...)                                                                         \
-    (const weir_binding[]){__VA_ARGS__},                                                           \
-        sizeof((const weir_binding[]){__VA_ARGS__}) / sizeof(weir_binding)
+#define WEIR_BINDINGS(...) WEIR_LIST_(weir_binding, __VA_ARGS__)
 
 /**
  * Host memory for a copy to read, with its own pitches and owner. The copy keeps its size and any

@@ -15,7 +15,8 @@
  * | Host code and loops | weir/host.h, weir/loop.h, weir/uv.h |
  * | Textures | weir/format.h, weir/array.h, weir/texture.h |
  * | Graphs | weir/graph.h, weir/node.h, weir/update.h, weir/condition.h |
- * | Launching kernels | weir/module.h |
+ * | Launching kernels | weir/module.h, weir/source.h |
+ * | C++ | weir/weir.hpp |
  * | Writing kernels | weir/kernel.h |
  * | Other code | weir/cuda.h, weir/dlpack.h, weir/gl.h |
  */
@@ -38,6 +39,7 @@
 #include <weir/module.h>
 #include <weir/node.h>
 #include <weir/partition.h>
+#include <weir/source.h>
 #include <weir/stream.h>
 #include <weir/texture.h>
 #include <weir/update.h>

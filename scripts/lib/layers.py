@@ -16,6 +16,7 @@ from pathlib import Path
 # A layer may use itself and those before it.
 LAYERS = (
     "base",
+    "compile",
     "driver",
     "driver/cpu",
     "executor",

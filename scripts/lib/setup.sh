@@ -17,6 +17,7 @@ readonly build_needs=(
     'ninja-build has_program ninja'
     'pkg-config has_program pkg-config'
     'libuv1-dev has_library libuv'
+    'libboost-context-dev has_archive libboost_context.a'
     'libcmocka-dev has_library cmocka'
     'libpng-dev has_library libpng'
     'libjpeg-dev has_library libjpeg'
@@ -47,6 +48,10 @@ has_program() {
 
 has_library() {
     pkg-config --exists "$1" 2>/dev/null
+}
+
+has_archive() {
+    [[ $(cc -print-file-name="$1" 2>/dev/null) == /* ]]
 }
 
 has_header() {
@@ -118,7 +123,8 @@ set_up() {
     # The host compiler stays the system's.
     install_from_conda_forge "$CUDAToolkit_ROOT" \
         "nvcc is missing or too old. Install the CUDA Toolkit (12.8 or later), and put nvcc on PATH" \
-        "cuda-version=$cuda_version" cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-nvtx-dev
+        "cuda-version=$cuda_version" cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static \
+        cuda-nvrtc cuda-nvtx-dev
 }
 
 configure() {

@@ -25,6 +25,7 @@ static const char *const status_names[] = {
     NAME(WEIR_ERR_CONTEXT_LOST),
     NAME(WEIR_ERR_FORKED),
     NAME(WEIR_ERR_DRIVER),
+    NAME(WEIR_ERR_COMPILE),
 };
 
 _Thread_local weir__call_name weir__this_call;

@@ -44,6 +44,10 @@ static void describe_loss(weir_context *context, CUresult fault, char out[WEIR__
     weir__text text = {out, WEIR__FAULT_BYTES};
     weir__print(&text, "the context was lost to %s (%d)",
                 weir__driver_error_name(context->cu, fault), (int)fault);
+    const char *cause =
+        context->cu->CtxGetFaultText ? context->cu->CtxGetFaultText(context->native) : "";
+    if (*cause)
+        weir__print(&text, ", %s", cause);
     context->print_in_flight(context, &text);
     if (text.length >= text.size)
         memcpy(out + text.size - sizeof "...", "...", sizeof "...");

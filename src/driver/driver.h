@@ -26,6 +26,8 @@ typedef struct weir__driver {
      */
     void (*PoisonMemory)(CUdeviceptr address, size_t size);
     void (*PoisonArray)(CUarray array);
+    /* NULL on a GPU. After a fault: what the kernel did wrong, or "". */
+    const char *(*CtxGetFaultText)(CUcontext context);
 } weir__driver;
 
 /* NVIDIA's table, loaded and initialized on first use. If NULL, `*why` says what is missing. */

@@ -127,6 +127,7 @@ typedef CUresult (*PFN_cuFuncGetParamCount_v13020)(CUfunction function, size_t *
     X(GraphGetEdges_v2, 12030)                                                                     \
     X(GraphConditionalHandleCreate, 12030)                                                         \
     X(StreamBeginCaptureToGraph, 12030)                                                            \
+    X(FuncGetName, 12030)                                                                          \
     X(ModuleGetFunctionCount, 12040)                                                               \
     X(ModuleEnumerateFunctions, 12040)                                                             \
     X(FuncLoad, 12040)                                                                             \

@@ -145,6 +145,22 @@ static void join_watcher(weir__executor *executor) {
     executor->has_watcher = false;
 }
 
+weir_status weir__executor_start_compiling(weir__executor *executor) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    weir__pool *pool = &executor->compile_pool;
+    weir_status status = WEIR_OK;
+    pthread_mutex_lock(&lock);
+    /* Half of the cores, as a service goes on meanwhile. */
+    if (!pool->name)
+        status = weir__pool_start(pool, "weir-compile", (weir__count_cores() + 1) / 2, 0);
+    if (status != WEIR_OK) {
+        weir__pool_stop(pool);
+        *pool = (weir__pool){0};
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
 void weir__executor_stop(weir__executor *executor) {
     /* Under the lock, as the thread that ended the last step may still be inside it. */
     weir__schedule_lock();
@@ -154,6 +170,7 @@ void weir__executor_stop(weir__executor *executor) {
     weir__pool_stop(&executor->step_pool);
     weir__pool_stop(&executor->submit_pool);
     weir__pool_stop(&executor->native_pool);
+    weir__pool_stop(&executor->compile_pool);
     weir__pool_stop(&executor->copier.pool);
 }
 

@@ -31,9 +31,10 @@ typedef struct weir__watch {
 } weir__watch;
 
 typedef struct weir__executor {
-    weir__pool step_pool;   /* Grows, so that one stream's step never waits for another's. */
-    weir__pool submit_pool; /* Gives held work to the driver. */
-    weir__pool native_pool; /* The same for native launches, which may block. */
+    weir__pool step_pool;    /* Grows, so that one stream's step never waits for another's. */
+    weir__pool submit_pool;  /* Gives held work to the driver. */
+    weir__pool native_pool;  /* The same for native launches, which may block. */
+    weir__pool compile_pool; /* Compiles source for loops. Zeroed until it is started. */
     weir__copier copier;
     _Atomic(weir__watch *) watches; /* A list that only grows, under the schedule lock. */
     _Atomic uint64_t wakeups;
@@ -58,6 +59,9 @@ typedef struct weir__executor {
 /* Zero means the default for either count. Stop the executor also if this fails. */
 weir_status weir__executor_start(weir__executor *executor, unsigned num_copy_threads,
                                  unsigned max_step_threads);
+
+/* Starts `compile_pool`, unless it runs. */
+weir_status weir__executor_start_compiling(weir__executor *executor);
 
 /* Joins the threads. No work may remain. Fine on a zeroed executor. */
 void weir__executor_stop(weir__executor *executor);

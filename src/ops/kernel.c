@@ -2,6 +2,7 @@
 #include <weir/cuda.h>
 
 #include "base/options.h"
+#include "compile/names.h"
 #include "ops/module.h"
 
 static void finalize_kernel(void *handle) {
@@ -10,33 +11,55 @@ static void finalize_kernel(void *handle) {
 
 static const weir__class kernel_class = {WEIR__KERNEL, finalize_kernel};
 
-/* The sizes that the host compiler gave the kernel's parameters, if it has seen the kernel. */
-static const uint32_t *find_host_sizes(const weir_kernel *kernel) {
-    const weir_kernels *kernels = kernel->module->kernels;
-    for (const weir_cpu_kernel *entry = kernels ? *kernels->cpu_kernels : NULL; entry;
-         entry = entry->next)
-        if (!entry->global && strcmp(entry->name, kernel->handle.label) == 0)
-            return entry->param_sizes;
-    return NULL;
+static weir__param_type type_named(const char *name, size_t length) {
+    static const char *const integers[] = {"integer", "int", "long", "short", "char", "bool"};
+    static const char *const floats[] = {"float", "double"};
+    const char *space = memrchr(name, ' ', length);
+    const char *word = space ? space + 1 : name;
+    const size_t word_length = (size_t)(name + length - word);
+    if (length && name[length - 1] == '*')
+        return WEIR__POINTER_TYPE;
+    for (size_t i = 0; i < WEIR__COUNT(integers); i++)
+        if (strlen(integers[i]) == word_length && memcmp(integers[i], word, word_length) == 0)
+            return WEIR__INTEGER_TYPE;
+    for (size_t i = 0; i < WEIR__COUNT(floats); i++)
+        if (strlen(floats[i]) == word_length && memcmp(floats[i], word, word_length) == 0)
+            return WEIR__FLOAT_TYPE;
+    return WEIR__ANY_TYPE;
+}
+
+/* Reads a list such as "float*, int", up to its end or a closing parenthesis. Returns the count. */
+static size_t read_types(const char *list, uint8_t types[WEIR__MAX_ARGS]) {
+    size_t count = 0;
+    for (const char *at = list; *at && *at != ')'; count++) {
+        const char *end = weir__skip_type(at);
+        if (count < WEIR__MAX_ARGS)
+            types[count] = (uint8_t)type_named(at, (size_t)(end - at));
+        at = end + strspn(end, ", ");
+    }
+    return count;
+}
+
+/* A list is believed only if it has the driver's count, and a later one only where it knows more.
+ */
+static void apply_types(weir_kernel *kernel, const char *list) {
+    uint8_t types[WEIR__MAX_ARGS] = {0};
+    if (read_types(list, types) != kernel->num_params)
+        return;
+    for (uint32_t i = 0; i < kernel->num_params; i++)
+        kernel->params[i].type = types[i] ? types[i] : kernel->params[i].type;
 }
 
 /*
  * compute-sanitizer reports every driver call that fails, and asking for a parameter past the last
  * is one. So that ends the list only where nothing else does: the driver's count, from CUDA 13.2
- * on, or else the host compiler's list, as long as its sizes are the driver's.
+ * on, or else `count`, which is SIZE_MAX if the module's listing does not say.
  */
-static weir_status read_params(weir_kernel *kernel) {
+static weir_status read_sizes(weir_kernel *kernel, size_t count) {
     weir_context *context = kernel->handle.context;
-    kernel->has_params = context->cu->FuncGetParamInfo != NULL;
-    if (!kernel->has_params)
-        return WEIR_OK;
-    size_t count = SIZE_MAX;
-    const uint32_t *host_sizes = NULL;
     if (context->cu->FuncGetParamCount)
         WEIR__TRY(WEIR__CU(context, FuncGetParamCount, kernel->native, &count));
-    else
-        host_sizes = find_host_sizes(kernel);
-    for (size_t i = 0; host_sizes ? host_sizes[i] != 0 : i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         size_t offset;
         size_t size;
         CUresult result = context->cu->FuncGetParamInfo(kernel->native, i, &offset, &size);
@@ -47,10 +70,24 @@ static weir_status read_params(weir_kernel *kernel) {
             return weir__fail(WEIR_ERR_UNSUPPORTED,
                               "kernel \"%s\" has more than %d parameters, or %d bytes of them",
                               kernel->handle.label, WEIR__MAX_ARGS, WEIR__MAX_ARG_BYTES);
-        if (host_sizes && host_sizes[i] != size)
-            host_sizes = NULL;
-        kernel->param_sizes[kernel->num_params++] = (uint16_t)size;
+        kernel->params[kernel->num_params++].size = (uint16_t)size;
     }
+    return WEIR_OK;
+}
+
+static weir_status read_params(weir_kernel *kernel, const char *symbol, const char *listed) {
+    WEIR__BYTES(signature);
+    uint8_t types[WEIR__MAX_ARGS];
+    const bool is_listed = strcmp(listed, WEIR__UNKNOWN_PARAMS) != 0;
+    kernel->has_params = kernel->handle.context->cu->FuncGetParamInfo != NULL;
+    if (!kernel->has_params)
+        return WEIR_OK;
+    WEIR__TRY(read_sizes(kernel, is_listed ? read_types(listed, types) : SIZE_MAX));
+    weir__demangle(symbol, &signature);
+    WEIR__TRY(weir__bytes_check(&signature));
+    const char *params = weir__find_params(signature.data);
+    apply_types(kernel, listed);
+    apply_types(kernel, params + (*params == '('));
     return WEIR_OK;
 }
 
@@ -99,13 +136,24 @@ static weir_status lift_limits(weir_kernel *kernel) {
 static weir_status find(weir_kernel *kernel) {
     weir_context *context = kernel->handle.context;
     const char *name = kernel->handle.label;
-    CUresult result = context->cu->ModuleGetFunction(&kernel->native, kernel->module->native, name);
+    const weir__bytes *listing = &kernel->module->listing;
+    WEIR__BYTES(symbol);
+    WEIR__BYTES(params);
+    weir__listed line = {name, WEIR__UNKNOWN_PARAMS};
+    if (listing->size)
+        WEIR__TRY(weir__find_listed(listing->data, name, &line));
+    weir__bytes_add(&symbol, line.symbol, strcspn(line.symbol, "\t"));
+    weir__bytes_add(&params, line.params, strcspn(line.params, "\t"));
+    WEIR__TRY(weir__bytes_check(&symbol));
+    WEIR__TRY(weir__bytes_check(&params));
+    CUresult result =
+        context->cu->ModuleGetFunction(&kernel->native, kernel->module->native, symbol.data);
     if (result == CUDA_ERROR_NOT_FOUND || result == CUDA_ERROR_INVALID_VALUE)
         return weir__fail(WEIR_ERR_NOT_FOUND, "the module has no kernel \"%s\"", name);
     WEIR__TRY(weir__check_result(context, result, "ModuleGetFunction"));
     WEIR__TRY(read_info(kernel));
     WEIR__TRY(lift_limits(kernel));
-    return read_params(kernel);
+    return read_params(kernel, symbol.data, params.data);
 }
 
 weir_status weir_module_get_kernel(weir_module *module, const char *name, weir_kernel **out) {

@@ -13,12 +13,13 @@
 
 /* Zero is none of them, so a zeroed argument is refused. */
 enum {
-    ARG_SCALAR = 1,
+    ARG_INTEGER = 1,
     ARG_VALUE,
     ARG_BUFFER,
     ARG_TEXTURE,
     ARG_SURFACE,
     ARG_CONDITION,
+    ARG_FLOAT,
     NUM_ARG_KINDS
 };
 
@@ -28,6 +29,13 @@ static const weir__type arg_types[NUM_ARG_KINDS] = {[ARG_BUFFER] = WEIR__BUFFER,
                                                     [ARG_TEXTURE] = WEIR__TEXTURE,
                                                     [ARG_SURFACE] = WEIR__SURFACE,
                                                     [ARG_CONDITION] = WEIR__CONDITION};
+
+/* An integer can be an address, and an integer of 64 bits can hold any handle. */
+#define IDS (1 << ARG_TEXTURE | 1 << ARG_SURFACE | 1 << ARG_CONDITION)
+static const uint8_t refused_kinds[] = {[WEIR__INTEGER_TYPE] = 1 << ARG_FLOAT,
+                                        [WEIR__FLOAT_TYPE] =
+                                            1 << ARG_INTEGER | 1 << ARG_BUFFER | IDS,
+                                        [WEIR__POINTER_TYPE] = 1 << ARG_FLOAT | IDS};
 
 WEIR__HOT weir_arg weir_arg_buffer(weir_buffer *buffer) {
     return (weir_arg){ARG_BUFFER, sizeof(uint64_t), buffer};
@@ -53,18 +61,18 @@ weir_arg weir_arg_value(const void *value, size_t size) {
     return (weir_arg){ARG_VALUE, (uint32_t)WEIR__MIN(size, UINT32_MAX), value};
 }
 
-#define SCALAR(name, type)                                                                         \
+#define SCALAR(name, type, kind)                                                                   \
     weir_arg weir_arg_##name(type value) {                                                         \
         uint64_t bits = 0;                                                                         \
         memcpy(&bits, &value, sizeof value);                                                       \
-        return (weir_arg){ARG_SCALAR, sizeof value, NULL, bits};                                   \
+        return (weir_arg){kind, sizeof value, NULL, bits};                                         \
     }
-SCALAR(i32, int32_t)
-SCALAR(u32, uint32_t)
-SCALAR(i64, int64_t)
-SCALAR(u64, uint64_t)
-SCALAR(f32, float)
-SCALAR(f64, double)
+SCALAR(i32, int32_t, ARG_INTEGER)
+SCALAR(u32, uint32_t, ARG_INTEGER)
+SCALAR(i64, int64_t, ARG_INTEGER)
+SCALAR(u64, uint64_t, ARG_INTEGER)
+SCALAR(f32, float, ARG_FLOAT)
+SCALAR(f64, double, ARG_FLOAT)
 
 /*
  * The operation uses the kernel, then one handle or NULL for each argument. Only as much of `bytes`
@@ -168,6 +176,19 @@ WEIR__NOINLINE static weir_status refuse_handle(const weir_kernel *kernel, uint3
                          arg->bits);
 }
 
+WEIR__NOINLINE static weir_status refuse_type(const weir_kernel *kernel, uint32_t index,
+                                              const weir_arg *arg) {
+    static const char *const kinds[] = {
+        [ARG_INTEGER] = "an integer", [ARG_BUFFER] = "a buffer",       [ARG_TEXTURE] = "a texture",
+        [ARG_SURFACE] = "a surface",  [ARG_CONDITION] = "a condition", [ARG_FLOAT] = "a float"};
+    static const char *const types[] = {[WEIR__INTEGER_TYPE] = "an integer",
+                                        [WEIR__FLOAT_TYPE] = "a float",
+                                        [WEIR__POINTER_TYPE] = "a pointer"};
+    return weir__invalid("kernel \"%s\": argument %u is %s, but its parameter is %s",
+                         kernel->handle.label, index, kinds[arg->kind],
+                         types[kernel->params[index].type]);
+}
+
 /* Writes what the kernel receives to `bytes`, and gives the handle that it refers to, if any. */
 static inline weir_status pack_arg(const weir_kernel *kernel, uint32_t index, const weir_arg *arg,
                                    char *bytes, size_t room, void **use) {
@@ -175,9 +196,11 @@ static inline weir_status pack_arg(const weir_kernel *kernel, uint32_t index, co
     if (arg->kind == 0 || arg->kind >= NUM_ARG_KINDS || (arg->kind != ARG_VALUE && arg->size > 8))
         return weir__invalid("kernel \"%s\": argument %u was not made by a weir_arg_ function",
                              name, index);
-    if (kernel->has_params && arg->size != kernel->param_sizes[index])
+    if (kernel->has_params && arg->size != kernel->params[index].size)
         return weir__invalid("kernel \"%s\": argument %u has %u bytes, but its parameter has %u",
-                             name, index, arg->size, kernel->param_sizes[index]);
+                             name, index, arg->size, kernel->params[index].size);
+    if (refused_kinds[kernel->params[index].type] >> arg->kind & 1)
+        return refuse_type(kernel, index, arg);
     if (arg->size > room)
         return weir__invalid("kernel \"%s\": argument %u takes the arguments past %d bytes", name,
                              index, WEIR__MAX_ARG_BYTES);
@@ -189,7 +212,7 @@ static inline weir_status pack_arg(const weir_kernel *kernel, uint32_t index, co
         memcpy(bytes, arg->pointer, arg->size);
         return WEIR_OK;
     }
-    if (arg->kind != ARG_SCALAR) {
+    if (arg->kind != ARG_INTEGER && arg->kind != ARG_FLOAT) {
         const weir__handle *handle = arg->pointer;
         if (!weir__is(handle, arg_types[arg->kind]) || handle->context != kernel->handle.context ||
             (bits && bits > weir_buffer_get_size(arg->pointer)))

@@ -1,10 +1,12 @@
 #include "ops/module.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 
 #include <weir/cuda.h>
 
 #include "base/options.h"
+#include "compile/names.h"
 #include "memory/buffer.h"
 #include "memory/device_memory.h"
 
@@ -27,6 +29,7 @@ static void unload(weir_context *context, weir__cached *cached) {
 
 static void finalize_module(void *handle) {
     weir_module *module = handle;
+    weir__bytes_free(&module->listing);
     if (module->native)
         weir__cache_add_dead(module->handle.context, &module->code->cached);
     else
@@ -44,6 +47,13 @@ static const weir__class module_class = {WEIR__MODULE, finalize_module};
 static weir_status check_load(weir_context *context, CUresult result, const char *entry_point) {
     const weir_device_info *info = &context->info;
     const uint32_t architecture = info->compute_major * 10 + info->compute_minor;
+    if (info->is_cpu && result == CUDA_ERROR_OPERATING_SYSTEM)
+        return weir__fail_errno("create a file in memory for", "the kernels");
+    if (info->is_cpu && result == CUDA_ERROR_SHARED_OBJECT_INIT_FAILED) {
+        const char *reason = dlerror();
+        return weir__fail(WEIR_ERR_UNSUPPORTED, "the CPU device cannot load the kernels: %s",
+                          reason ? reason : "it needs /proc, and a free file descriptor");
+    }
     if (result != CUDA_ERROR_NO_BINARY_FOR_GPU && result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
         return weir__check_result(context, result, entry_point);
     return weir__fail(
@@ -56,14 +66,48 @@ static weir_status check_load(weir_context *context, CUresult result, const char
 }
 
 static bool can_list_functions(const weir__driver *cu) {
-    return cu->ModuleGetFunctionCount && cu->ModuleEnumerateFunctions && cu->FuncLoad;
+    return cu->ModuleGetFunctionCount && cu->ModuleEnumerateFunctions && cu->FuncLoad &&
+           cu->FuncGetName;
 }
 
-/* Left to itself the driver loads a kernel at its first launch, and waits for the device then. */
-static weir_status load_functions(weir_context *context, CUmodule module) {
-    unsigned count = 0;
-    if (!can_list_functions(context->cu))
+/* On a driver that cannot list a module's functions, asking for one by name loads it. */
+static weir_status load_listed(weir_context *context, CUmodule module, const char *listing) {
+    for (weir__listed line = {0}; weir__next_listed(listing, &line);) {
+        WEIR__BYTES(symbol);
+        CUfunction function;
+        weir__bytes_add(&symbol, line.symbol, strcspn(line.symbol, "\t"));
+        WEIR__TRY(weir__bytes_check(&symbol));
+        const CUresult result = context->cu->ModuleGetFunction(&function, module, symbol.data);
+        /* It may be listed for another architecture. */
+        if (result != CUDA_ERROR_NOT_FOUND)
+            WEIR__TRY(check_load(context, result, "ModuleGetFunction"));
+    }
+    return WEIR_OK;
+}
+
+static weir_status load_function(weir_context *context, CUfunction function, weir__bytes *listing) {
+    const char *symbol;
+    WEIR__TRY(check_load(context, context->cu->FuncLoad(function), "FuncLoad"));
+    if (!listing)
         return WEIR_OK;
+    WEIR__TRY(WEIR__CU(context, FuncGetName, &symbol, function));
+    weir__bytes_print(listing, "%s\t" WEIR__UNKNOWN_PARAMS "\t\n", symbol);
+    return weir__bytes_check(listing);
+}
+
+/*
+ * Left to itself the driver loads a kernel at its first launch, and waits for the device then.
+ * `listing`, unless it is NULL, gets `known`, or without that what the driver lists.
+ */
+static weir_status load_functions(weir_context *context, CUmodule module, const char *known,
+                                  weir__bytes *listing) {
+    unsigned count = 0;
+    if (listing && *known) {
+        weir__bytes_print(listing, "%s", known);
+        WEIR__TRY(weir__bytes_check(listing));
+    }
+    if (!can_list_functions(context->cu))
+        return load_listed(context, module, known);
     WEIR__TRY(WEIR__CU(context, ModuleGetFunctionCount, &count, module));
     if (count == 0)
         return WEIR_OK;
@@ -72,30 +116,38 @@ static weir_status load_functions(weir_context *context, CUmodule module) {
         return WEIR_ERR_OUT_OF_MEMORY;
     weir_status status = WEIR__CU(context, ModuleEnumerateFunctions, functions, count, module);
     for (unsigned i = 0; i < count && status == WEIR_OK; i++)
-        status = check_load(context, context->cu->FuncLoad(functions[i]), "FuncLoad");
+        status = load_function(context, functions[i], *known ? NULL : listing);
     weir__free(functions);
     return status;
 }
 
-weir_status weir__load_kernels(weir_context *context, const weir_kernels *kernels, CUmodule *out) {
-    if (kernels->version != WEIR_KERNELS_VERSION)
+static weir_status load_bundle(weir_context *context, const weir_kernels *kernels, CUmodule *out,
+                               weir__bytes *listing) {
+    if (kernels->version == 0 || kernels->version > WEIR_KERNELS_VERSION)
         return weir__fail(WEIR_ERR_UNSUPPORTED,
-                          "kernels has version %" PRIu64 ", but weir %s reads version %d",
+                          "kernels has version %" PRIu64 ", but weir %s reads up to version %d",
                           kernels->version, weir_version(), WEIR_KERNELS_VERSION);
-    WEIR__TRY(
-        check_load(context, context->cu->ModuleLoadKernels(out, kernels), "ModuleLoadKernels"));
-    /* On a driver that cannot list a module's functions, asking for one by name loads it. */
-    for (const weir_cpu_kernel *kernel = *kernels->cpu_kernels; kernel; kernel = kernel->next) {
-        CUfunction function;
-        if (!can_list_functions(context->cu) && !kernel->global)
-            WEIR__TRY(WEIR__CU(context, ModuleGetFunction, &function, *out, kernel->name));
-    }
-    return load_functions(context, *out);
+    const CUresult result = context->cu->ModuleLoadKernels(out, kernels);
+    if (result == CUDA_ERROR_NOT_SUPPORTED && context->info.is_cpu)
+        return weir__fail(WEIR_ERR_UNSUPPORTED,
+                          "the kernels were built with GPU_ONLY, and this is the CPU device");
+    WEIR__TRY(check_load(context, result, "ModuleLoadKernels"));
+    const char *known = kernels->version == 1  ? ""
+                        : context->info.is_cpu ? kernels->cpu_listing
+                                               : kernels->gpu_listing;
+    return load_functions(context, *out, known, listing);
 }
 
-static weir_status load(weir_context *context, const weir_module_options *options, CUmodule *out) {
+weir_status weir__load_kernels(weir_context *context, const weir_kernels *kernels, CUmodule *out) {
+    return load_bundle(context, kernels, out, NULL);
+}
+
+static weir_status load(weir_module *module, const weir_module_options *options) {
+    weir_context *context = module->handle.context;
+    CUmodule *out = &module->code->native;
+    weir__bytes_free(&module->listing);
     if (options->kernels)
-        return weir__load_kernels(context, options->kernels, out);
+        return load_bundle(context, options->kernels, out, &module->listing);
     CUresult result = options->image ? context->cu->ModuleLoadData(out, options->image)
                                      : context->cu->ModuleLoad(out, options->path);
     if (result == CUDA_ERROR_NOT_SUPPORTED)
@@ -106,7 +158,7 @@ static weir_status load(weir_context *context, const weir_module_options *option
     if (result == CUDA_ERROR_FILE_NOT_FOUND)
         return weir__fail(WEIR_ERR_NOT_FOUND, "cannot open path \"%s\"", options->path);
     WEIR__TRY(check_load(context, result, "ModuleLoad"));
-    return load_functions(context, *out);
+    return load_functions(context, *out, "", &module->listing);
 }
 
 weir_status weir__module_new(weir_context *context, const weir_module_options *options,
@@ -114,7 +166,6 @@ weir_status weir__module_new(weir_context *context, const weir_module_options *o
     weir_module *module = weir__handle_new(context, &module_class, sizeof *module, options->label);
     if (!module)
         return WEIR_ERR_OUT_OF_MEMORY;
-    module->kernels = options->kernels;
     module->code = weir__alloc(sizeof *module->code);
     if (module->code)
         module->code->cached.destroy = unload;
@@ -124,14 +175,14 @@ weir_status weir__module_new(weir_context *context, const weir_module_options *o
 weir_status weir__module_load(weir_module *module, const weir_module_options *options) {
     weir_context *context = module->handle.context;
     CUmodule *native = &module->code->native;
-    weir_status status = load(context, options, native);
+    weir_status status = load(module, options);
     if (status == WEIR_ERR_OUT_OF_MEMORY) {
         if (*native)
             WEIR__CU_LOGGED(context, ModuleUnload, *native);
         *native = NULL;
         weir__cache_release_memory(context, true);
         weir__memory_pool_trim(context, 0);
-        status = load(context, options, native);
+        status = load(module, options);
     }
     module->native = *native;
     return status;
@@ -145,8 +196,11 @@ weir_status weir_module_get_global(weir_module *module, const char *name, weir_b
     CUdeviceptr address;
     size_t size;
     weir__scope scope;
+    WEIR__BYTES(symbol);
+    weir__mangle_variable(name, &symbol);
+    WEIR__TRY(weir__bytes_check(&symbol));
     WEIR__TRY(weir__enter(context, &scope));
-    CUresult result = context->cu->ModuleGetGlobal(&address, &size, module->native, name);
+    CUresult result = context->cu->ModuleGetGlobal(&address, &size, module->native, symbol.data);
     weir__leave(&scope);
     /* The driver answers INVALID_VALUE if the name is a kernel's. */
     if (result == CUDA_ERROR_NOT_FOUND || result == CUDA_ERROR_INVALID_VALUE)

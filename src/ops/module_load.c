@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/options.h"
+#include "compile/compile.h"
 #include "core/loop.h"
 #include "ops/module.h"
 #include "queue/deadlock.h"
@@ -19,6 +20,12 @@ typedef struct load {
     weir_module_options options;
     weir_status status;
     char detail[WEIR__ERROR_BYTES];
+
+    /* For a module from source. */
+    weir__job compilation;
+    weir__source source;
+    weir__code code;
+    weir_kernels compiled;
 
     /* For a thread that waits. The schedule lock guards `is_done`. */
     pthread_cond_t wake;
@@ -36,9 +43,26 @@ static weir_status read_options(weir_module_options *options, const weir_module_
     WEIR__TRY(WEIR__READ_OPTIONS(options, given));
     weir__name_label(options->label);
     WEIR__TRY(weir__check_reserved(options->reserved));
-    if (!!options->kernels + !!options->image + !!options->path != 1)
-        return weir__invalid("exactly one of kernels, image and path must be set");
+    if (!!options->kernels + !!options->source + !!options->image + !!options->path != 1)
+        return weir__invalid("exactly one of kernels, source, image and path must be set");
     return WEIR_OK;
+}
+
+/* Afterwards the options name a bundle, of which only this device's half is read. */
+static weir_status compile(load *self) {
+    const weir__code *code = &self->code;
+    WEIR__TRY(weir__compile(&self->source, &self->module->handle.context->info, &self->code));
+    const char *listing = weir__bytes_text(&code->listing);
+    self->compiled =
+        (weir_kernels){WEIR_KERNELS_VERSION, code->image.data, NULL,   code->image.data,
+                       code->image.size,     listing,          listing};
+    self->options.kernels = &self->compiled;
+    return WEIR_OK;
+}
+
+static void free_compiled(load *self) {
+    weir__source_free(&self->source);
+    weir__code_free(&self->code);
 }
 
 /* On the maintenance thread. The load may be gone once its end is known. */
@@ -101,22 +125,36 @@ static weir_status load_here(weir_module *module, const weir_module_options *opt
     return status;
 }
 
-static weir_status load_and_wait(weir_module *module, const weir_module_options *options) {
-    weir_context *context = module->handle.context;
+static weir_status load_and_wait(load *self) {
+    weir_context *context = self->module->handle.context;
     if (weir__pause_if_idle(context->shared)) {
-        const weir_status status = load_here(module, options);
+        const weir_status status = load_here(self->module, &self->options);
         weir__pause_end(context->shared);
         return status;
     }
-    load self = {.module = module, .options = *options};
-    weir__cond_init(&self.wake);
-    start(&self);
-    const bool is_done = await(&self);
-    pthread_cond_destroy(&self.wake);
+    weir__cond_init(&self->wake);
+    start(self);
+    const bool is_done = await(self);
+    pthread_cond_destroy(&self->wake);
     if (is_done)
-        return take_status(&self);
+        return take_status(self);
     WEIR__TRY(weir__check_can_wait(context));
-    return load_here(module, options);
+    return load_here(self->module, &self->options);
+}
+
+static weir_status create(weir_module *module, const weir_module_options *options) {
+    load self = {.module = module, .options = *options};
+    weir_status status = WEIR_OK;
+    if (options->source) {
+        status = weir__source_copy(options->source, &self.source);
+        if (status == WEIR_OK)
+            status = compile(&self);
+        weir__set_compiler_log(weir__bytes_text(&self.code.log));
+    }
+    if (status == WEIR_OK)
+        status = load_and_wait(&self);
+    free_compiled(&self);
+    return status;
 }
 
 weir_status weir_module_create(weir_context *context, const weir_module_options *given,
@@ -128,11 +166,14 @@ weir_status weir_module_create(weir_context *context, const weir_module_options 
     WEIR__TRY(weir__check_can_wait(context));
     WEIR__TRY(weir__check_entry(context));
     WEIR__TRY(weir__module_new(context, &options, &module));
-    return weir__return_handle(load_and_wait(module, &options), module, out);
+    return weir__return_handle(create(module, &options), module, out);
 }
 
 static void deliver(weir__message *message, bool is_dropped) {
     load *self = WEIR__OUTER(message, load, message);
+    if (self->options.source && !is_dropped)
+        weir__set_compiler_log(weir__bytes_text(&self->code.log));
+    free_compiled(self);
     const load ended = *self;
     weir__free(self);
     if (!is_dropped)
@@ -140,6 +181,28 @@ static void deliver(weir__message *message, bool is_dropped) {
     if (is_dropped || ended.status != WEIR_OK)
         weir_release(ended.module);
     weir__mailbox_unref(ended.mailbox);
+}
+
+/* On a worker of the compile pool. */
+static void run_compilation(weir__job *job) {
+    load *self = WEIR__OUTER(job, load, compilation);
+    weir__name_call("weir_module_load", self->module->handle.label);
+    self->status = compile(self);
+    weir__name_call(NULL, NULL);
+    if (self->status == WEIR_OK) {
+        start(self);
+        return;
+    }
+    snprintf(self->detail, sizeof self->detail, "%s", weir_last_error());
+    weir__mailbox_post(self->mailbox, &self->message);
+}
+
+/* Few contexts compile, so the pool starts with the first that does. */
+static weir_status prepare_compilation(load *self) {
+    weir__executor *executor = &self->module->handle.context->executor;
+    WEIR__TRY(weir__source_copy(self->options.source, &self->source));
+    self->compilation.run = run_compilation;
+    return weir__executor_start_compiling(executor);
 }
 
 weir_status weir_module_load(weir_loop *loop, const weir_module_options *given, weir_module_fn done,
@@ -157,7 +220,7 @@ weir_status weir_module_load(weir_loop *loop, const weir_module_options *given, 
     load *self = weir__alloc(sizeof *self + path_size);
     if (!self)
         return WEIR_ERR_OUT_OF_MEMORY;
-    *self = (load){.module = weir_retain(module),
+    *self = (load){.module = module,
                    .options = options,
                    .mailbox = weir__loop_mailbox(loop),
                    .message.deliver = deliver,
@@ -165,7 +228,17 @@ weir_status weir_module_load(weir_loop *loop, const weir_module_options *given, 
                    .data = data};
     if (options.path)
         self->options.path = memcpy(self->path, options.path, path_size);
+    const weir_status status = options.source ? prepare_compilation(self) : WEIR_OK;
+    if (status != WEIR_OK) {
+        free_compiled(self);
+        weir__free(self);
+        return status;
+    }
+    weir_retain(module);
     weir__mailbox_ref(self->mailbox);
-    start(self);
+    if (options.source)
+        weir__pool_submit(&context->executor.compile_pool, &self->compilation, 1);
+    else
+        start(self);
     return WEIR_OK;
 }

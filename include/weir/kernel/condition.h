@@ -9,14 +9,11 @@
 /** A kernel parameter that weir_arg_condition() fills. */
 typedef uint64_t weir_cond;
 
+#ifdef WEIR_IN_KERNELS_
 /** Sets the value that the condition's node reads next. Call it from one thread at a time. */
 WEIR_DEVICE void weir_set_condition(weir_cond condition, uint32_t value) {
-#ifdef __CUDACC__
     cudaGraphSetConditional(condition, value);
-#else
-    /* Here the handle is the value's address. */
-    __atomic_store_n((uint32_t *)(uintptr_t)condition, value, __ATOMIC_RELAXED);
-#endif
 }
+#endif
 
 #endif

@@ -28,13 +28,9 @@
 #define WEIR_PICK_(name, a, b, c, d, e, f, g, h, i, j, k, l, n, ...) WEIR_EACH_##n##_
 #define WEIR_EACH_(m, s, ...) WEIR_PICK_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0)(m, s, __VA_ARGS__)
 #define WEIR_COMMA_() ,
-#define WEIR_NOTHING_()
 #define WEIR_FIRST_(first, ...) first
 #define WEIR_DECLARE_(type, name) type name
 #define WEIR_PARAM_(i, pair) WEIR_DECLARE_ pair
-#define WEIR_NEXT_PARAM_(i, pair) , WEIR_DECLARE_ pair
-#define WEIR_NEXT_ARG_(i, pair) , *(WEIR_FIRST_ pair *)args[i]
-#define WEIR_SIZE_(i, pair) sizeof(WEIR_FIRST_ pair),
 /* clang-format on */
 /** @endcond */
 
@@ -47,47 +43,19 @@
 #define WEIR_KERNEL_NAMED_(kernel, ...) WEIR_KERNEL_DEFINE_(kernel, __VA_ARGS__)
 /** @endcond */
 
-#ifdef __CUDACC__
-
+/**
+ * @def WEIR_DEVICE
+ * Starts the definition of a function that kernels call.
+ */
+#if defined(__CUDACC__) || defined(WEIR_CPU_DEVICE)
 #define WEIR_DEVICE static __device__ __forceinline__
+/** @cond */
+#define WEIR_IN_KERNELS_
 #define WEIR_KERNEL_DEFINE_(kernel, ...)                                                           \
     extern "C" __global__ void kernel(WEIR_EACH_(WEIR_PARAM_, WEIR_COMMA_, __VA_ARGS__))
-
-#else
-
-/** Starts the definition of a function that kernels call. */
-#define WEIR_DEVICE static inline __attribute__((unused))
-
-/** @cond */
-static __attribute__((unused)) weir_cpu_kernel *weir_cpu_kernels_;
-static __attribute__((unused)) _Thread_local struct {
-    const weir_cpu_block *block;
-    uint32_t index[3];
-} weir_cpu_self_;
-
-/* The first parameter only keeps the list from being empty. */
-#define WEIR_BODY_PARAMS_(...)                                                                     \
-    int weir_none_ __attribute__((unused)) WEIR_EACH_(WEIR_NEXT_PARAM_, WEIR_NOTHING_, __VA_ARGS__)
-
-#define WEIR_KERNEL_DEFINE_(kernel, ...)                                                           \
-    static inline void weir_body_##kernel(WEIR_BODY_PARAMS_(__VA_ARGS__));                         \
-    static void weir_block_##kernel(const weir_cpu_block *block, void **args) {                    \
-        uint32_t *at = weir_cpu_self_.index;                                                       \
-        (void)args;                                                                                \
-        weir_cpu_self_.block = block;                                                              \
-        for (at[2] = 0; at[2] < block->block_size[2]; at[2]++)                                     \
-            for (at[1] = 0; at[1] < block->block_size[1]; at[1]++)                                 \
-                for (at[0] = 0; at[0] < block->block_size[0]; at[0]++)                             \
-                    weir_body_##kernel(0 WEIR_EACH_(WEIR_NEXT_ARG_, WEIR_NOTHING_, __VA_ARGS__));  \
-    }                                                                                              \
-    __attribute__((constructor(101))) static void weir_list_##kernel(void) {                       \
-        static const uint32_t sizes[] = {WEIR_EACH_(WEIR_SIZE_, WEIR_NOTHING_, __VA_ARGS__) 0};    \
-        static weir_cpu_kernel entry = {0, #kernel, weir_block_##kernel, sizes, 0};                \
-        entry.next = weir_cpu_kernels_;                                                            \
-        weir_cpu_kernels_ = &entry;                                                                \
-    }                                                                                              \
-    static inline void weir_body_##kernel(WEIR_BODY_PARAMS_(__VA_ARGS__))
 /** @endcond */
-
+#else
+#define WEIR_DEVICE static inline __attribute__((unused))
 #endif
+
 #endif

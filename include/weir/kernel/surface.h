@@ -75,7 +75,7 @@ WEIR_DEVICE weir_at weir_at_cube_layer(int32_t x, int32_t y, int32_t face, int32
 }
 
 /** @cond */
-#ifdef __CUDACC__
+#ifdef WEIR_IN_KERNELS_
 /* The faces of cubemaps are layers to the hardware, which has no other instruction for them. */
 #define WEIR_SURFACE_(name, type)                                                                  \
     WEIR_DEVICE type weir_surf_read_##name(weir_surf s, weir_at at) {                              \
@@ -99,26 +99,6 @@ WEIR_DEVICE weir_at weir_at_cube_layer(int32_t x, int32_t y, int32_t face, int32
         default: surf2DLayeredwrite(v, s, x, at.y, at.z, cudaBoundaryModeZero); break;             \
         }                                                                                          \
     }
-#else
-WEIR_DEVICE void *weir_cpu_locate_(weir_surf surface, weir_at at, uint32_t size) {
-    const weir_cpu_surface *self = (const weir_cpu_surface *)(uintptr_t)surface;
-    return self->locate(self, at.shape, at.x, at.y, at.z, size);
-}
-
-#define WEIR_SURFACE_(name, type)                                                                  \
-    WEIR_DEVICE type weir_surf_read_##name(weir_surf s, weir_at at) {                              \
-        const void *texel = weir_cpu_locate_(s, at, sizeof(type));                                 \
-        type v = {0};                                                                              \
-        if (texel)                                                                                 \
-            memcpy(&v, texel, sizeof v);                                                           \
-        return v;                                                                                  \
-    }                                                                                              \
-    WEIR_DEVICE void weir_surf_write_##name(weir_surf s, weir_at at, type v) {                     \
-        void *texel = weir_cpu_locate_(s, at, sizeof(type));                                       \
-        if (texel)                                                                                 \
-            memcpy(texel, &v, sizeof v);                                                           \
-    }
-#endif
 
 #define WEIR_SURFACE_AS_(name, type, stored, unpack, pack)                                         \
     WEIR_DEVICE type weir_surf_read_##name(weir_surf s, weir_at at) {                              \
@@ -138,6 +118,7 @@ WEIR_SURFACE_(float4, weir_float4)
 WEIR_SURFACE_AS_(half, float, u16, weir_half_to_float, weir_float_to_half)
 WEIR_SURFACE_AS_(half4, weir_float4, u32x2, weir_unpack_half4, weir_pack_half4)
 WEIR_SURFACE_AS_(rgba8, weir_float4, u32, weir_unpack_rgba8, weir_pack_rgba8)
+#endif
 /** @endcond */
 
 #endif

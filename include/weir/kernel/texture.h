@@ -29,58 +29,39 @@
 typedef unsigned long long weir_tex;
 
 /** @cond */
+#ifdef WEIR_IN_KERNELS_
 #define WEIR_OPEN_(...) __VA_ARGS__
 
-#ifdef __CUDACC__
-#define WEIR_FETCH_AS_(type, name, params, cuda, cuda_args, ...)                                   \
+#define WEIR_FETCH_AS_(type, name, params, cuda, args)                                             \
     WEIR_DEVICE type name(weir_tex texture, WEIR_OPEN_ params) {                                   \
-        return cuda<type>(texture, WEIR_OPEN_ cuda_args);                                          \
+        return cuda<type>(texture, WEIR_OPEN_ args);                                               \
     }
-#else
-#define WEIR_FETCH_AS_(type, name, params, cuda, cuda_args, ...)                                   \
-    WEIR_DEVICE type name(weir_tex texture, WEIR_OPEN_ params) {                                   \
-        const weir_cpu_texture *self = (const weir_cpu_texture *)(uintptr_t)texture;               \
-        type out;                                                                                  \
-        self->fetch(self, &(weir_cpu_fetch){__VA_ARGS__}, &out);                                   \
-        return out;                                                                                \
-    }
-#endif
 
-/* A row is: the name, its parameters, CUDA's function and arguments, and the CPU's request. */
+/* A row is: the name, its parameters, and CUDA's function and arguments. */
 #define WEIR_FETCH_(name, ...)                                                                     \
     WEIR_FETCH_AS_(weir_float4, name, __VA_ARGS__)                                                 \
     WEIR_FETCH_AS_(weir_uint4, name##_u, __VA_ARGS__)                                              \
     WEIR_FETCH_AS_(weir_int4, name##_i, __VA_ARGS__)
 
-/* The plain, LOD and gradient fetches of one shape. `spread` turns a gradient into three floats. */
-#define WEIR_SHAPE_(name, params, cuda, args, gradient, spread, ...)                               \
-    WEIR_FETCH_(name, params, cuda, args, __VA_ARGS__)                                             \
-    WEIR_FETCH_(name##_lod, (WEIR_OPEN_ params, float lod), cuda##Lod, (WEIR_OPEN_ args, lod),     \
-                .mode = WEIR_CPU_FETCH_LOD, .lod = lod, __VA_ARGS__)                               \
+/* The plain, LOD and gradient fetches of one shape. */
+#define WEIR_SHAPE_(name, params, cuda, args, gradient)                                            \
+    WEIR_FETCH_(name, params, cuda, args)                                                          \
+    WEIR_FETCH_(name##_lod, (WEIR_OPEN_ params, float lod), cuda##Lod, (WEIR_OPEN_ args, lod))     \
     WEIR_FETCH_(name##_grad, (WEIR_OPEN_ params, gradient ddx, gradient ddy), cuda##Grad,          \
-                (WEIR_OPEN_ args, ddx, ddy), .mode = WEIR_CPU_FETCH_GRAD, .ddx = {spread(ddx)},    \
-                .ddy = {spread(ddy)}, __VA_ARGS__)
-#define WEIR_X_(v) (v)
-#define WEIR_XY_(v) (v).x, (v).y
-#define WEIR_XYZ_(v) (v).x, (v).y, (v).z
+                (WEIR_OPEN_ args, ddx, ddy))
 
-WEIR_FETCH_(weir_tex_fetch, (int32_t i), tex1Dfetch, (i), .mode = WEIR_CPU_FETCH_INDEX, .index = i)
-WEIR_FETCH_(weir_tex2d_gather, (float x, float y, int32_t channel), tex2Dgather, (x, y, channel),
-            .shape = WEIR_CPU_2D, .mode = WEIR_CPU_FETCH_GATHER, .at = {x, y}, .index = channel)
-WEIR_SHAPE_(weir_tex1d, (float x), tex1D, (x), float, WEIR_X_, .shape = WEIR_CPU_1D, .at = {x})
-WEIR_SHAPE_(weir_tex2d, (float x, float y), tex2D, (x, y), weir_float2, WEIR_XY_,
-            .shape = WEIR_CPU_2D, .at = {x, y})
-WEIR_SHAPE_(weir_tex3d, (float x, float y, float z), tex3D, (x, y, z), weir_float4, WEIR_XYZ_,
-            .shape = WEIR_CPU_3D, .at = {x, y, z})
-WEIR_SHAPE_(weir_tex_cube, (float x, float y, float z), texCubemap, (x, y, z), weir_float4,
-            WEIR_XYZ_, .shape = WEIR_CPU_CUBE, .at = {x, y, z})
-WEIR_SHAPE_(weir_tex1d_layer, (float x, int32_t layer), tex1DLayered, (x, layer), float, WEIR_X_,
-            .shape = WEIR_CPU_1D_LAYERED, .at = {x}, .index = layer)
+WEIR_FETCH_(weir_tex_fetch, (int32_t i), tex1Dfetch, (i))
+WEIR_FETCH_(weir_tex2d_gather, (float x, float y, int32_t channel), tex2Dgather, (x, y, channel))
+WEIR_SHAPE_(weir_tex1d, (float x), tex1D, (x), float)
+WEIR_SHAPE_(weir_tex2d, (float x, float y), tex2D, (x, y), weir_float2)
+WEIR_SHAPE_(weir_tex3d, (float x, float y, float z), tex3D, (x, y, z), weir_float4)
+WEIR_SHAPE_(weir_tex_cube, (float x, float y, float z), texCubemap, (x, y, z), weir_float4)
+WEIR_SHAPE_(weir_tex1d_layer, (float x, int32_t layer), tex1DLayered, (x, layer), float)
 WEIR_SHAPE_(weir_tex2d_layer, (float x, float y, int32_t layer), tex2DLayered, (x, y, layer),
-            weir_float2, WEIR_XY_, .shape = WEIR_CPU_2D_LAYERED, .at = {x, y}, .index = layer)
+            weir_float2)
 WEIR_SHAPE_(weir_tex_cube_layer, (float x, float y, float z, int32_t layer), texCubemapLayered,
-            (x, y, z, layer), weir_float4, WEIR_XYZ_, .shape = WEIR_CPU_CUBE_LAYERED,
-            .at = {x, y, z}, .index = layer)
+            (x, y, z, layer), weir_float4)
+#endif
 /** @endcond */
 
 #endif

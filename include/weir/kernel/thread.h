@@ -6,44 +6,42 @@
 
 #include <weir/kernel/define.h>
 
+#ifdef WEIR_IN_KERNELS_
+
 /** @cond */
-#ifdef __CUDACC__
-#define WEIR_AXIS_(cuda, cpu) (axis == 0 ? cuda.x : axis == 1 ? cuda.y : cuda.z)
-#else
-#define WEIR_AXIS_(cuda, cpu) (weir_cpu_self_.cpu[axis])
-#endif
+#define WEIR_AXIS_(v) (axis == 0 ? (v).x : axis == 1 ? (v).y : (v).z)
 /** @endcond */
 
 /** The thread's index in its block, along axis 0, 1 or 2. */
 WEIR_DEVICE uint32_t weir_local_index(int axis) {
-    return WEIR_AXIS_(threadIdx, index);
+    return WEIR_AXIS_(threadIdx);
 }
 
 /** The block's index in the grid. */
 WEIR_DEVICE uint32_t weir_block_index(int axis) {
-    return WEIR_AXIS_(blockIdx, block->block_index);
+    return WEIR_AXIS_(blockIdx);
 }
 
 /** Threads in a block. */
 WEIR_DEVICE uint32_t weir_block_size(int axis) {
-    return WEIR_AXIS_(blockDim, block->block_size);
+    return WEIR_AXIS_(blockDim);
 }
 
 /** Blocks in the grid. */
 WEIR_DEVICE uint32_t weir_grid_size(int axis) {
-    return WEIR_AXIS_(gridDim, block->grid_size);
+    return WEIR_AXIS_(gridDim);
 }
 
 /** Blocks in a cluster: one, in a launch without clusters. */
 WEIR_DEVICE uint32_t weir_cluster_size(int axis) {
 #if !defined(__CUDACC__)
-    return weir_cpu_self_.block->cluster_size[axis];
+    return weir::cpu::block->cluster_size[axis];
 #elif __CUDA_ARCH__ >= 900
     uint3 size;
     asm("mov.u32 %0, %%cluster_nctaid.x;" : "=r"(size.x));
     asm("mov.u32 %0, %%cluster_nctaid.y;" : "=r"(size.y));
     asm("mov.u32 %0, %%cluster_nctaid.z;" : "=r"(size.z));
-    return WEIR_AXIS_(size, none);
+    return WEIR_AXIS_(size);
 #else
     (void)axis;
     return 1;
@@ -72,17 +70,13 @@ WEIR_DEVICE uint32_t weir_sm_index(void) {
     asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
     return sm;
 #else
-    return weir_cpu_self_.block->sm;
+    return weir::cpu::block->sm;
 #endif
 }
 
 /** Adds to `*counter` atomically, and returns what it held. */
 WEIR_DEVICE uint32_t weir_atomic_add(uint32_t *counter, uint32_t amount) {
-#ifdef __CUDACC__
     return atomicAdd(counter, amount);
-#else
-    return __atomic_fetch_add(counter, amount, __ATOMIC_ACQ_REL);
-#endif
 }
 
 /** Reads a word that the host or another kernel may be writing. */
@@ -101,7 +95,7 @@ WEIR_DEVICE uint64_t weir_time_ns(void) {
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
 #else
-    return weir_cpu_self_.block->time_ns();
+    return weir::cpu::block->time_ns();
 #endif
 }
 
@@ -111,17 +105,14 @@ WEIR_DEVICE void weir_sleep_ns(uint64_t nanoseconds) {
     for (uint64_t start = weir_time_ns(); weir_time_ns() - start < nanoseconds;)
         __nanosleep(200);
 #else
-    weir_cpu_self_.block->sleep_ns(nanoseconds);
+    weir::cpu::block->sleep_ns(nanoseconds);
 #endif
 }
 
 /** Faults. The context is lost. */
 WEIR_DEVICE void weir_trap(void) {
-#ifdef __CUDACC__
     __trap();
-#else
-    weir_cpu_self_.block->trap();
-#endif
 }
 
+#endif
 #endif

@@ -4,14 +4,14 @@
  * Vector types and conversions for kernels. Include weir/kernel.h, not this.
  *
  * `weir_float2`, `weir_float4`, `weir_uint2`, `weir_uint4` and `weir_int4` have the fields `x`,
- * `y`, `z` and `w`, as far as they go. On a GPU they are CUDA's `float2` and its kin.
+ * `y`, `z` and `w`, as far as they go. In kernels they are CUDA's `float2` and its kin.
  */
 #ifndef WEIR_KERNEL_VECTOR_H
 #define WEIR_KERNEL_VECTOR_H
 
 #include <weir/kernel/define.h>
 
-#ifdef __CUDACC__
+#ifdef WEIR_IN_KERNELS_
 typedef float2 weir_float2;
 typedef float4 weir_float4;
 typedef uint2 weir_uint2;

@@ -13,6 +13,7 @@ static void initialize(void) {
 const weir__driver *weir__driver_cpu(void) {
 #define FIELD(name, version) .name = weir__cpu_##name,
     static const weir__driver table = {.ModuleLoadKernels = weir__cpu_ModuleLoadKernels,
+                                       .CtxGetFaultText = weir__cpu_CtxGetFaultText,
                                        .PoisonMemory = weir__cpu_PoisonMemory,
                                        .PoisonArray = weir__cpu_PoisonArray,
                                        WEIR__ENTRY_POINTS(FIELD)};

@@ -23,7 +23,8 @@
 WEIR__ENTRY_POINTS(CPU_DECLARE)
 #undef CPU_DECLARE
 CUresult weir__cpu_ModuleLoadKernels(CUmodule *out, const struct weir_kernels *kernels);
-/* These two need no lock. */
+/* These need no lock. */
+const char *weir__cpu_CtxGetFaultText(CUcontext context);
 void weir__cpu_PoisonMemory(CUdeviceptr address, size_t size);
 void weir__cpu_PoisonArray(CUarray array);
 
@@ -135,6 +136,7 @@ struct CUctx_st {
     bool is_launch_blocking; /* $CUDA_LAUNCH_BLOCKING: a launch waits for its stream. */
     unsigned num_running;    /* Copies and kernels that are touching memory. */
     atomic_int fault;        /* A CUresult, set once. Kernels read it without the lock. */
+    char fault_text[160];    /* Written before `fault`. May be empty. */
 };
 
 /* A zeroed object, or NULL. It is destroyed with `context`, or with the last one if that is NULL.

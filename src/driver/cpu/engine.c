@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "driver/cpu/block.h"
 #include "driver/cpu/node.h"
 
 #define SPIN_NS (50 * WEIR__US)
@@ -133,6 +134,7 @@ void weir__cpu_stop_engine(void) {
         free(leaving);
         weir__cpu_lock();
     }
+    weir__cpu_free_stacks();
     pthread_cond_destroy(&engine.wake_idle);
     pthread_cond_destroy(&engine.wake_poller);
     engine.is_stopping = false;
@@ -147,6 +149,7 @@ void weir__cpu_start(cpu_node *node, CUcontext context) {
     node->run.context = context;
     node->run.stage = 0;
     node->run.next_block = 0;
+    node->run.num_arrivals = node->run.num_ended = 0;
     weir__cpu_resume(node);
 }
 

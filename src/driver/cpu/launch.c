@@ -1,139 +1,23 @@
 /* Kernel launches. The threads that work on one take its blocks from a shared counter. */
-#include <setjmp.h>
-#include <stdio.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "driver/cpu/exec.h"
-#include "driver/cpu/module.h"
+#include "driver/cpu/grid.h"
 
 enum {
-    ARG_ALIGNMENT = 16,
     /* Kernel threads that are worth waking a core for, and that a core takes at a time. */
     THREADS_PER_CORE = 16384,
     THREADS_PER_BATCH = 2048
 };
 
-/* The longest that a sleeping kernel takes to notice a fault. */
-#define MAX_SLEEP_NS (5 * WEIR__MS)
-
-typedef struct launch {
-    const weir_cpu_kernel *kernel;
-    uint32_t grid_size[3];
-    uint32_t block_size[3];
-    cpu_groups groups;
-    void *const *globals;
-    uint64_t num_blocks;
-    uint32_t blocks_per_batch;
-    uint32_t num_cores;
-    _Alignas(ARG_ALIGNMENT) unsigned char args[];
-} launch;
-
-/* The kernel that this thread is in. */
-static _Thread_local struct {
-    CUcontext context;
-    jmp_buf exit;
-    const char *name; /* NULL outside one. */
-    weir_cpu_block block;
-} running;
-
-/* The program's AddressSanitizer has this, whether or not weir was built with it. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): its own name. */
-void __asan_set_error_report_callback(void (*callback)(const char *report))
-    __attribute__((weak, visibility("default")));
-
-/*
- * Runs on the faulting thread, after a report of a bad access or a segfault. The report's stack
- * names the kernel only given symbols and a symbolizer. It may be in a signal handler, so no FILE.
- */
-static void name_culprit(const char *report) {
-    (void)report;
-    if (!running.name)
-        return;
-    char line[512];
-    const uint32_t *at = running.block.block_index;
-    snprintf(line, sizeof line,
-             "weir: this error is in kernel \"%.400s\", block (%u, %u, %u), on the CPU device\n",
-             running.name, at[0], at[1], at[2]);
-    (void)!write(STDERR_FILENO, line, strlen(line));
-}
-
-/* There is room for one callback. Setting it this early lets the program's own replace it. */
-__attribute__((constructor(101))) static void watch_reports(void) {
-    if (__asan_set_error_report_callback)
-        __asan_set_error_report_callback(name_culprit);
-}
-
-static void trap(void) {
-    weir__cpu_lock();
-    running.context->fault = CUDA_ERROR_LAUNCH_FAILED;
-    weir__cpu_unlock();
-    longjmp(running.exit, 1);
-}
-
-/* A fault ends every kernel of its context. One that runs for long comes by here. */
-static uint64_t time_ns(void) {
-    if (running.context->fault)
-        longjmp(running.exit, 1);
-    return weir__now();
-}
-
-static void sleep_ns(uint64_t nanoseconds) {
-    const uint64_t start = time_ns();
-    for (uint64_t slept = 0; slept < nanoseconds; slept = time_ns() - start) {
-        const struct timespec nap = {.tv_nsec = (long)WEIR__MIN(nanoseconds - slept, MAX_SLEEP_NS)};
-        nanosleep(&nap, NULL);
-    }
-}
-
-static void run_blocks(cpu_node *node) {
-    launch *work = weir__cpu_data(node);
-    const uint32_t *sizes = work->kernel->param_sizes;
-    void *args[CPU_MAX_PARAMS];
-    for (size_t i = 0, offset = 0; sizes[i]; offset += weir__round_up(sizes[i++], ARG_ALIGNMENT))
-        args[i] = work->args + offset;
-
-    weir_cpu_block *block = &running.block;
-    *block = (weir_cpu_block){
-        .trap = trap, .time_ns = time_ns, .sleep_ns = sleep_ns, .globals = work->globals};
-    memcpy(block->cluster_size, work->groups.cluster_size, sizeof block->cluster_size);
-    memcpy(block->grid_size, work->grid_size, sizeof block->grid_size);
-    memcpy(block->block_size, work->block_size, sizeof block->block_size);
-    uint8_t sms[CPU_NUM_SMS];
-    const uint32_t num_sms = weir__cpu_list_sms(&node->sms, sms);
-    while (!weir__cpu_is_dropped(node)) {
-        const uint64_t first = atomic_fetch_add(&node->run.next_block, work->blocks_per_batch);
-        const uint64_t end = WEIR__MIN(first + work->blocks_per_batch, work->num_blocks);
-        if (first >= end)
-            return;
-        for (uint64_t i = first; i < end; i++) {
-            const uint64_t row = i / work->grid_size[0];
-            block->block_index[0] = (uint32_t)(i % work->grid_size[0]);
-            block->block_index[1] = (uint32_t)(row % work->grid_size[1]);
-            block->block_index[2] = (uint32_t)(row / work->grid_size[1]);
-            block->sm = sms[i % num_sms];
-            work->kernel->run_block(block, args);
-        }
-    }
-}
-
-static void run_until_fault(cpu_node *node) {
-    running.context = node->run.context;
-    running.name = ((const launch *)weir__cpu_data(node))->kernel->name;
-    if (setjmp(running.exit) == 0)
-        run_blocks(node);
-    running.name = NULL;
-}
-
 /* Each thread that joins offers the node to one more, and the last to leave ends it. */
 static bool step_launch(cpu_node *node) {
-    const launch *work = weir__cpu_data(node);
+    const cpu_launch *work = weir__cpu_data(node);
     node->run.num_threads++;
     if (++node->run.stage < work->num_cores)
         weir__cpu_resume(node);
     if (weir__cpu_begin_work(node)) {
-        run_until_fault(node);
+        weir__cpu_run_blocks(node);
         weir__cpu_end_work(node);
     }
     weir__cpu_withdraw(node);
@@ -141,8 +25,8 @@ static bool step_launch(cpu_node *node) {
 }
 
 static bool has_same_groups(cpu_node *node, cpu_node *next) {
-    const cpu_groups *a = &((const launch *)weir__cpu_data(node))->groups;
-    const cpu_groups *b = &((const launch *)weir__cpu_data(next))->groups;
+    const cpu_groups *a = &((const cpu_launch *)weir__cpu_data(node))->groups;
+    const cpu_groups *b = &((const cpu_launch *)weir__cpu_data(next))->groups;
     return a->is_cooperative == b->is_cooperative &&
            memcmp(a->cluster_size, b->cluster_size, sizeof a->cluster_size) == 0;
 }
@@ -150,7 +34,7 @@ static bool has_same_groups(cpu_node *node, cpu_node *next) {
 static const cpu_kind launch_kind = {.step = step_launch, .can_become = has_same_groups};
 
 /* Checks the dimensions, and decides how to share the blocks out. */
-static CUresult plan(launch *work) {
+static CUresult plan(cpu_launch *work) {
     uint64_t block_threads = 1;
     work->num_blocks = 1;
     for (int axis = 0; axis < 3; axis++) {
@@ -163,7 +47,6 @@ static CUresult plan(launch *work) {
         work->num_blocks *= blocks;
         block_threads *= threads;
     }
-    CPU_REQUIRE(block_threads <= CPU_LIMIT(MAX_THREADS_PER_BLOCK));
     const uint64_t wanted = work->num_blocks / (THREADS_PER_CORE / block_threads);
     const uint64_t available = wanted > 1 ? weir__count_cores() : 1;
     work->num_cores = (uint32_t)WEIR__MIN(wanted, available);
@@ -172,7 +55,7 @@ static CUresult plan(launch *work) {
 }
 
 /* Its blocks may wait for each other, so each one that has not ended must get a thread. */
-static CUresult plan_cooperation(launch *work, CUfunction function, size_t shared_bytes,
+static CUresult plan_cooperation(cpu_launch *work, CUfunction function, size_t shared_bytes,
                                  const cpu_sms *sms) {
     uint8_t ids[CPU_NUM_SMS];
     const uint32_t *size = work->block_size;
@@ -185,19 +68,20 @@ static CUresult plan_cooperation(launch *work, CUfunction function, size_t share
     return CUDA_SUCCESS;
 }
 
-static CUresult create_node(const launch *planned, void **params, cpu_node **out) {
+static CUresult create_node(const cpu_launch *planned, void **params, cpu_node **out) {
     const uint32_t *sizes = planned->kernel->param_sizes;
     size_t size = sizeof *planned;
     for (size_t i = 0; sizes[i]; i++) {
         CPU_REQUIRE(params && params[i]);
-        size += weir__round_up(sizes[i], ARG_ALIGNMENT);
+        size += weir__round_up(sizes[i], CPU_ARG_ALIGNMENT);
     }
     cpu_node *node = weir__cpu_node_create(&launch_kind, NULL, size);
     if (!node)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    launch *work = weir__cpu_data(node);
+    cpu_launch *work = weir__cpu_data(node);
     *work = *planned;
-    for (size_t i = 0, offset = 0; sizes[i]; offset += weir__round_up(sizes[i++], ARG_ALIGNMENT))
+    for (size_t i = 0, offset = 0; sizes[i];
+         offset += weir__round_up(sizes[i++], CPU_ARG_ALIGNMENT))
         memcpy(work->args + offset, params[i], sizes[i]);
     *out = node;
     return CUDA_SUCCESS;
@@ -211,11 +95,14 @@ static CUresult create_launch(CUcontext context, const CUDA_KERNEL_NODE_PARAMS_v
     if (params->extra)
         return CUDA_ERROR_NOT_SUPPORTED;
     CPU_REQUIRE(params->sharedMemBytes <= function->max_shared_bytes);
-    launch work = {function->kernel,
-                   {params->gridDimX, params->gridDimY, params->gridDimZ},
-                   {params->blockDimX, params->blockDimY, params->blockDimZ},
-                   *groups,
-                   function->globals};
+    cpu_launch work = {function->kernel,
+                       {params->gridDimX, params->gridDimY, params->gridDimZ},
+                       {params->blockDimX, params->blockDimY, params->blockDimZ},
+                       *groups,
+                       function->module,
+                       params->sharedMemBytes};
+    CPU_REQUIRE((uint64_t)params->blockDimX * params->blockDimY * params->blockDimZ <=
+                function->max_block_threads);
     CPU_TRY(plan(&work));
     if (groups->is_cooperative)
         CPU_TRY(plan_cooperation(&work, function, params->sharedMemBytes, sms));
@@ -275,7 +162,7 @@ CUresult weir__cpu_GraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode or
     CPU_REQUIRE(weir__cpu_same_sms(original->sms, weir__cpu_current_sms()));
     cpu_node *node;
     /* The parameters say nothing of attributes, so the node keeps those that it has. */
-    const launch *old = weir__cpu_data(original);
+    const cpu_launch *old = weir__cpu_data(original);
     CPU_TRY(create_launch(exec->object.context, params, &old->groups, &original->sms, &node));
     node->sms = original->sms;
     const CUresult result = weir__cpu_exec_replace(exec, original, node);

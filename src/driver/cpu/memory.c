@@ -77,7 +77,8 @@ static void destroy_block(void *object) {
         tdelete(block, &ranges, compare_ranges);
     if (block->on_free)
         block->on_free(block);
-    free(block->bytes);
+    if (!block->is_adopted)
+        free(block->bytes);
     free(block);
 }
 
@@ -97,6 +98,17 @@ cpu_block *weir__cpu_block_create(CUcontext owner, cpu_place place, size_t size)
         weir__cpu_PoisonMemory((uintptr_t)block->bytes, size);
         return block;
     }
+    weir__cpu_destroy(block);
+    return NULL;
+}
+
+cpu_block *weir__cpu_block_adopt(CUcontext owner, void *bytes, size_t size) {
+    cpu_block *block = weir__cpu_create(&owned_type, sizeof *block, owner);
+    if (!block)
+        return NULL;
+    *block = (cpu_block){block->object, CPU_DEVICE, bytes, size, .is_adopted = true};
+    if (tsearch(block, &ranges, compare_ranges))
+        return block;
     weir__cpu_destroy(block);
     return NULL;
 }

@@ -27,7 +27,8 @@ typedef struct cpu_block {
     cpu_place place;
     void *bytes;
     size_t size;
-    bool is_freed;                            /* A stream has been told to free it. */
+    bool is_freed; /* A stream has been told to free it. */
+    bool is_adopted;
     struct cpu_slab *slab;                    /* Its pool's. */
     void (*on_free)(struct cpu_block *block); /* Gives back what it was charged. */
 } cpu_block;
@@ -36,6 +37,9 @@ CUresult weir__cpu_allocate(CUcontext owner, cpu_place place, size_t size, CUdev
 
 /* The caller charges it. NULL without memory. */
 cpu_block *weir__cpu_block_create(CUcontext owner, cpu_place place, size_t size);
+
+/* Makes device memory of bytes that stay their owner's. NULL without memory. */
+cpu_block *weir__cpu_block_adopt(CUcontext owner, void *bytes, size_t size);
 
 /* The allocation that starts at `start`, if it may be freed, or NULL. */
 cpu_block *weir__cpu_find_block(const void *start, cpu_place place);

@@ -3,12 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/cpu/image.h"
 #include "driver/cpu/memory.h"
 #include "driver/cpu/stream.h"
 
+typedef struct allocation {
+    struct allocation *next;
+    void *bytes;
+} allocation;
+
 struct CUmod_st {
     cpu_object object;
-    const weir_cpu_kernel *entries;
+    cpu_code code;
+    allocation *allocations;
     void **globals; /* Device memory, by index. */
     size_t num_entries;
     unsigned num_functions;
@@ -17,17 +24,32 @@ struct CUmod_st {
 
 static const cpu_type function_type = {.destroy = free};
 
+static void *address_of(CUmodule module, const weir_cpu_global *global) {
+    if (global->index == WEIR_CPU_IN_PLACE)
+        return (void *)global->initial;
+    return global->index < module->num_entries ? module->globals[global->index] : NULL;
+}
+
 static void destroy_module(void *object) {
     CUmodule module = object;
     /* When the context ends, the functions and globals, being newer, have gone first. */
     for (unsigned i = 0; i < module->num_functions; i++)
         if (weir__cpu_find_function(module->functions[i]))
             weir__cpu_destroy(module->functions[i]);
-    for (size_t i = 0; module->globals && i < module->num_entries; i++) {
-        cpu_block *block = weir__cpu_find_block(module->globals[i], CPU_DEVICE);
+    for (const weir_cpu_kernel *entry = module->code.entries; entry && module->globals;
+         entry = entry->next) {
+        cpu_block *block = entry->global
+                               ? weir__cpu_find_block(address_of(module, entry->global), CPU_DEVICE)
+                               : NULL;
         if (block)
             weir__cpu_destroy(block);
     }
+    for (allocation *next; module->allocations; module->allocations = next) {
+        next = module->allocations->next;
+        free(module->allocations->bytes);
+        free(module->allocations);
+    }
+    weir__cpu_code_close(&module->code);
     free((void *)module->globals);
     free(module);
 }
@@ -37,6 +59,22 @@ static const cpu_type module_type = {
 
 CUfunction weir__cpu_find_function(CUfunction handle) {
     return weir__cpu_find(&function_type, handle);
+}
+
+void *const *weir__cpu_module_globals(CUmodule module) {
+    return module->globals;
+}
+
+void *weir__cpu_module_allocate(CUmodule module, size_t size) {
+    allocation *added = malloc(sizeof *added);
+    if (!added || posix_memalign(&added->bytes, CPU_SHARED_ALIGNMENT, size) != 0) {
+        free(added);
+        return NULL;
+    }
+    added->next = module->allocations;
+    module->allocations = added;
+    weir__cpu_PoisonMemory((uintptr_t)added->bytes, size);
+    return added->bytes;
 }
 
 static size_t count_params(const weir_cpu_kernel *kernel) {
@@ -60,7 +98,14 @@ static CUresult add_function(CUmodule module, const weir_cpu_kernel *kernel) {
     if (!added)
         return CUDA_ERROR_OUT_OF_MEMORY;
     added->kernel = kernel;
-    added->globals = module->globals;
+    added->module = module;
+    /* Only an image's kernels have these fields. */
+    if (module->code.library) {
+        added->max_block_threads = kernel->max_block_threads;
+        memcpy(added->cluster_size, kernel->cluster_size, sizeof added->cluster_size);
+    }
+    if (!added->max_block_threads || added->max_block_threads > CPU_LIMIT(MAX_THREADS_PER_BLOCK))
+        added->max_block_threads = (uint32_t)CPU_LIMIT(MAX_THREADS_PER_BLOCK);
     added->max_shared_bytes = (uint32_t)CPU_LIMIT(MAX_SHARED_MEMORY_PER_BLOCK);
     module->functions[module->num_functions++] = added;
     return CUDA_SUCCESS;
@@ -68,6 +113,10 @@ static CUresult add_function(CUmodule module, const weir_cpu_kernel *kernel) {
 
 static CUresult add_global(CUmodule module, const weir_cpu_global *global) {
     CUdeviceptr address;
+    if (global->index == WEIR_CPU_IN_PLACE)
+        return weir__cpu_block_adopt(module->object.context, (void *)global->initial, global->size)
+                   ? CUDA_SUCCESS
+                   : CUDA_ERROR_OUT_OF_MEMORY;
     if (global->index >= module->num_entries)
         return CUDA_ERROR_INVALID_IMAGE;
     CPU_TRY(weir__cpu_allocate(module->object.context, CPU_DEVICE, global->size, &address));
@@ -80,7 +129,7 @@ static CUresult add_entries(CUmodule module) {
     module->globals = (void **)calloc(module->num_entries + 1, sizeof(void *));
     if (!module->globals)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    for (const weir_cpu_kernel *entry = module->entries; entry; entry = entry->next)
+    for (const weir_cpu_kernel *entry = module->code.entries; entry; entry = entry->next)
         CPU_TRY(entry->global ? add_global(module, entry->global) : add_function(module, entry));
     return CUDA_SUCCESS;
 }
@@ -89,16 +138,18 @@ CUresult weir__cpu_ModuleLoadKernels(CUmodule *out, const struct weir_kernels *k
     CPU_ENTER();
     CUcontext context;
     CPU_TRY(begin_load(out, kernels, &context));
-    if (!kernels->cpu_kernels)
-        return CUDA_ERROR_INVALID_IMAGE;
+    cpu_code code;
+    CPU_TRY(weir__cpu_code_open(kernels, &code));
     size_t count = 0;
-    for (const weir_cpu_kernel *kernel = *kernels->cpu_kernels; kernel; kernel = kernel->next)
+    for (const weir_cpu_kernel *kernel = code.entries; kernel; kernel = kernel->next)
         count++;
     CUmodule module =
         weir__cpu_create(&module_type, sizeof **out + count * sizeof(CUfunction), context);
-    if (!module)
+    if (!module) {
+        weir__cpu_code_close(&code);
         return CUDA_ERROR_OUT_OF_MEMORY;
-    module->entries = *kernels->cpu_kernels;
+    }
+    module->code = code;
     module->num_entries = count;
     const CUresult result = add_entries(module);
     if (result == CUDA_SUCCESS)
@@ -140,12 +191,12 @@ CUresult weir__cpu_ModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule 
     CPU_ENTER();
     CPU_TRY(check_handle(&module_type, module));
     CPU_REQUIRE(name && (address || size));
-    for (const weir_cpu_kernel *entry = module->entries; entry; entry = entry->next) {
+    for (const weir_cpu_kernel *entry = module->code.entries; entry; entry = entry->next) {
         if (strcmp(entry->name, name) != 0)
             continue;
         CPU_REQUIRE(entry->global);
         if (address)
-            *address = (uintptr_t)module->globals[entry->global->index];
+            *address = (uintptr_t)address_of(module, entry->global);
         if (size)
             *size = entry->global->size;
         return CUDA_SUCCESS;
@@ -183,6 +234,14 @@ CUresult weir__cpu_ModuleEnumerateFunctions(CUfunction *out, unsigned count, CUm
     return CUDA_SUCCESS;
 }
 
+CUresult weir__cpu_FuncGetName(const char **out, CUfunction function) {
+    CPU_ENTER();
+    CPU_TRY(check_handle(&function_type, function));
+    CPU_REQUIRE(out);
+    *out = function->kernel->name;
+    return CUDA_SUCCESS;
+}
+
 CUresult weir__cpu_FuncLoad(CUfunction function) {
     CPU_ENTER();
     return check_handle(&function_type, function);
@@ -193,7 +252,10 @@ CUresult weir__cpu_FuncGetAttribute(int *out, CUfunction_attribute attribute, CU
     CPU_TRY(check_handle(&function_type, function));
     CPU_REQUIRE(out && (unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
     const size_t values[CU_FUNC_ATTRIBUTE_MAX] = {
-        [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = CPU_LIMIT(MAX_THREADS_PER_BLOCK),
+        [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = function->max_block_threads,
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = function->cluster_size[0],
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT] = function->cluster_size[1],
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH] = function->cluster_size[2],
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = function->max_shared_bytes,
         [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] = function->allows_large_clusters,
     };

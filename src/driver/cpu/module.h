@@ -4,15 +4,23 @@
 
 #include "driver/cpu/device.h"
 
-enum { CPU_MAX_PARAMS = 64 };
+enum { CPU_MAX_PARAMS = 128, CPU_SHARED_ALIGNMENT = 1024 };
 
 struct CUfunc_st {
     cpu_object object;
     const weir_cpu_kernel *kernel;
-    void *const *globals; /* Its module's. */
+    CUmodule module;
+    uint32_t max_block_threads;
+    uint32_t cluster_size[3]; /* That its code requires, or zeroes. */
     uint32_t max_shared_bytes;
     bool allows_large_clusters;
 };
+
+/* The module's variables, by their index. Needs no lock. */
+void *const *weir__cpu_module_globals(CUmodule module);
+
+/* Memory that lasts until the module is unloaded, or NULL. */
+void *weir__cpu_module_allocate(CUmodule module, size_t size);
 
 /* For an entry point that needs a current context. */
 CUresult weir__cpu_check_function(CUfunction handle);

@@ -75,6 +75,9 @@ struct CUgraphNode_st {
         unsigned num_threads;
         bool is_ready;
         atomic_uint_fast64_t next_block; /* Taken without the lock. */
+        /* Of a cooperative launch: its blocks' waits for each other, and its blocks that ended. */
+        uint64_t num_arrivals;
+        uint64_t num_ended;
     } run;
 
     _Alignas(16) unsigned char bytes[];

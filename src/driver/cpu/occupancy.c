@@ -5,7 +5,7 @@
 enum { PORTABLE_CLUSTER_BLOCKS = 8, LARGE_CLUSTER_BLOCKS = 16, SHARED_STEP_BYTES = 128 };
 
 uint32_t weir__cpu_blocks_per_sm(CUfunction function, uint64_t threads, size_t shared_bytes) {
-    if (!threads || threads > CPU_LIMIT(MAX_THREADS_PER_BLOCK) ||
+    if (!threads || threads > function->max_block_threads ||
         shared_bytes > function->max_shared_bytes)
         return 0;
     const size_t taken = weir__round_up(shared_bytes + CPU_LIMIT(RESERVED_SHARED_MEMORY_PER_BLOCK),

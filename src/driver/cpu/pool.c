@@ -168,7 +168,7 @@ CUresult weir__cpu_MemFreeAsync(CUdeviceptr address, CUstream stream) {
     CPU_ENTER();
     const CUresult opened = weir__cpu_open_stream(&stream);
     cpu_block *block = weir__cpu_find_block(weir__cpu_pointer(address), CPU_DEVICE);
-    if (opened == CUDA_ERROR_LAUNCH_FAILED && block)
+    if (weir__driver_is_fault(opened) && block)
         weir__cpu_destroy(block);
     CPU_TRY(opened);
     /* A capture accepts only the graph's own allocations. */

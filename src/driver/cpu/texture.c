@@ -151,8 +151,10 @@ CUresult weir__cpu_SurfObjectCreate(CUsurfObject *out, const CUDA_RESOURCE_DESC 
     surface *made = weir__cpu_create(&surface_type, sizeof *made, context);
     if (!made)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    made->base.locate = locate;
-    made->image = array->image;
+    const cpu_image *image = &array->image;
+    made->base = (weir_cpu_surface){
+        locate, {(uint32_t)image->row_bytes, (uint32_t)image->size[1], (uint32_t)image->size[2]}};
+    made->image = *image;
     *out = (uintptr_t)&made->base;
     return CUDA_SUCCESS;
 }

@@ -228,6 +228,7 @@ void inject_wrap(const weir__driver *table) {
     wrapped.StreamEndCapture = end_capture;
     wrapped.PoisonMemory = real.PoisonMemory;
     wrapped.PoisonArray = real.PoisonArray;
+    wrapped.CtxGetFaultText = real.CtxGetFaultText;
 }
 
 static void *allocate(void *block, size_t size, void *data) {

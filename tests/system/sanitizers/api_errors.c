@@ -35,15 +35,10 @@ static CUresult load_image(CUmodule *out, const void *image) {
     return test_real_driver->ModuleLoadKernels(out, &test_kernels);
 }
 
-static CUresult load_bundle(CUmodule *out, const weir_kernels *kernels) {
-    return test_real_driver->ModuleLoadKernels(out, kernels->fatbin ? kernels : &test_kernels);
-}
-
 static void watch(weir__driver *table) {
 #define WATCH(name, version) table->name = table->name ? watch_##name : NULL;
     WEIR__ENTRY_POINTS(WATCH)
     table->ModuleLoadData = load_image;
-    table->ModuleLoadKernels = load_bundle;
     if (!can_count_params)
         table->FuncGetParamCount = NULL;
 }
@@ -99,22 +94,6 @@ TEST(on_an_older_driver_the_check_of_an_image_costs_one_error) {
     expect_errors(1);
 }
 
-TEST(where_the_host_compiler_saw_another_kernel_the_driver_is_believed) {
-    static const uint32_t longer[] = {8, 4, 4, 4, 0}, other[] = {4, 0};
-    static const weir_cpu_global global = {0};
-    weir_cpu_kernel entries[] = {{.name = "add", .param_sizes = longer},
-                                 {.name = "add", .param_sizes = other},
-                                 {.name = "add", .global = &global},
-                                 {.name = "sub", .param_sizes = other}};
-    test_skip_under_sanitizer();
-    start_watching(false);
-    for (size_t i = 0; i < WEIR__COUNT(entries); i++) {
-        weir_cpu_kernel *const list = &entries[i];
-        const weir_kernels bundle = {WEIR_KERNELS_VERSION, NULL, &list};
-        check_add(WEIR_MODULE_OPTIONS(.kernels = &bundle));
-    }
-}
-
 static void do_nothing(void *data) {
     (void)data;
 }
@@ -152,5 +131,4 @@ TEST(a_context_lives_and_ends_without_an_error) {
 TEST_MAIN(CASE(the_kernels_of_a_bundle_are_checked_without_an_error),
           CASE(so_are_those_of_an_image_if_the_driver_counts_parameters),
           CASE(on_an_older_driver_the_check_of_an_image_costs_one_error),
-          CASE(where_the_host_compiler_saw_another_kernel_the_driver_is_believed),
           CASE(a_context_lives_and_ends_without_an_error))

@@ -1,0 +1,82 @@
+#include "driver/cpu/fiber.h"
+
+#include <sys/mman.h>
+
+/*
+ * A GPU's thread has at most 512 KiB. Guard pages would use up the process's mappings. The odd size
+ * spreads the stacks' tops over the sets of the caches.
+ */
+enum { STACK_BYTES = 640 * 1024 + 4096 + 320 };
+
+/* Boost.Context's two functions, which the build links in under these names. */
+typedef struct transfer {
+    void *context; /* Of the fiber that was left. */
+    void *data;
+} transfer;
+transfer weir__jump_fcontext(void *to, void *data);
+void *weir__make_fcontext(void *top, size_t size, void (*entry)(transfer));
+
+/* The program's AddressSanitizer has these, whether or not weir was built with it. */
+#define WEAK __attribute__((weak, visibility("default")))
+WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack, size_t size);
+WEAK void __sanitizer_finish_switch_fiber(void *fake_stack, const void **stack, size_t *size);
+WEAK void __asan_poison_memory_region(const volatile void *memory, size_t size);
+WEAK void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
+
+/* On the stack of the fiber that leaves. All of a thread's fibers share one of ASan's fake stacks.
+ */
+typedef struct handover {
+    cpu_fiber *from;
+    cpu_fiber *to;
+    void *fake_stack;
+} handover;
+
+void *weir__cpu_stacks_create(size_t count) {
+    void *stacks = mmap(NULL, count * STACK_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (stacks == MAP_FAILED)
+        return NULL;
+    madvise(stacks, count * STACK_BYTES, MADV_NOHUGEPAGE);
+    return stacks;
+}
+
+void weir__cpu_stacks_destroy(void *stacks, size_t count) {
+    munmap(stacks, count * STACK_BYTES);
+}
+
+static cpu_fiber *arrive(transfer left) {
+    const handover *h = left.data;
+    h->from->context = left.context;
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(h->fake_stack, &h->from->stack, &h->from->stack_bytes);
+    return h->to;
+}
+
+void weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to) {
+    handover h = {from, to};
+    if (__sanitizer_start_switch_fiber)
+        __sanitizer_start_switch_fiber(&h.fake_stack, to->stack, to->stack_bytes);
+    arrive(weir__jump_fcontext(to->context, &h));
+}
+
+static void enter(transfer left) {
+    cpu_fiber *self = arrive(left);
+    weir__cpu_fiber_switch(self, self->main());
+}
+
+void weir__cpu_fiber_start(cpu_fiber *fiber, void *stacks, size_t index, cpu_fiber *(*main)(void)) {
+    char *stack = (char *)stacks + index * STACK_BYTES;
+    *fiber = (cpu_fiber){weir__make_fcontext(stack + STACK_BYTES, STACK_BYTES, enter), stack,
+                         STACK_BYTES, main};
+}
+
+void weir__cpu_fiber_abandon(cpu_fiber *fiber) {
+    weir__cpu_limit_access((void *)fiber->stack, fiber->stack_bytes, fiber->stack_bytes);
+}
+
+void weir__cpu_limit_access(void *memory, size_t usable, size_t size) {
+    if (!__asan_poison_memory_region)
+        return;
+    __asan_poison_memory_region(memory, size);
+    __asan_unpoison_memory_region(memory, usable);
+}
