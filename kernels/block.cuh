@@ -1,8 +1,8 @@
 /*
  * Work that a block does together, in phases with a barrier between them.
  *
- * The CPU device has no barriers, so there the block is one lane wide: thread 0 does all of each
- * phase, and the other threads return at once.
+ * A barrier is slow on the CPU device, so there the block is one lane wide: thread 0 does all of
+ * each phase, and the other threads return at once.
  */
 #ifndef WEIR_KERNELS_BLOCK_CUH
 #define WEIR_KERNELS_BLOCK_CUH

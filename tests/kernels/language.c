@@ -272,9 +272,10 @@ TEST(cudas_own_fetches_and_surface_accesses_work) {
                                              .num_channels = 2),
                           pairs, sizeof pairs));
     WEIR_AUTO weir_surface *surface = NULL;
-    WEIR_AUTO weir_array *array = new_array(
-        WEIR_ARRAY_OPTIONS(.width = 4, .height = 2, .format = WEIR_FORMAT_F32, .num_channels = 1),
-        floats, sizeof floats[0]);
+    WEIR_AUTO weir_array *array =
+        new_array(WEIR_ARRAY_OPTIONS(.width = 4, .height = 2, .format = WEIR_FORMAT_F32,
+                                     .num_channels = 1, .is_surface_load_store = true),
+                  floats, sizeof floats[0]);
     OK(weir_surface_create(t.context, WEIR_SURFACE_OPTIONS(.array = array), &surface));
     const weir_arg arg = weir_arg_surface(surface);
     kit_check(module, "use_surface", NULL, &arg);

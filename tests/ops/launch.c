@@ -67,8 +67,8 @@ TEST(wrong_arguments_are_refused_by_kernel_and_position) {
     INVALID(weir_launch(t.stream, add, NULL, WEIR_ARGS(weir_arg_buffer(NULL), one, one)),
             "argument 0 is NULL");
     INVALID(weir_launch(t.stream, add, NULL,
-                        WEIR_ARGS(weir_arg_texture((weir_texture *)buffer), one, one)),
-            "argument 0 is a buffer, but must be a texture");
+                        WEIR_ARGS(weir_arg_buffer((weir_buffer *)t.stream), one, one)),
+            "argument 0 is a stream, but must be a buffer");
     INVALID(weir_launch(t.stream, add, NULL, WEIR_ARGS(weir_arg_buffer_at(buffer, 5), one, one)),
             "past the buffer's end");
     INVALID(weir_launch(t.stream, add, NULL, WEIR_ARGS(values, one, weir_arg_value(NULL, 4))),

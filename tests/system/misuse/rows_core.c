@@ -7,12 +7,13 @@ static void base(void) {
     static const uint64_t no_handle[16];
     NO_INPUT(weir_version);
     NO_INPUT(weir_last_error);
+    NO_INPUT(weir_compiler_log);
     NO_INPUT(weir_count_gpus);
     NO_INPUT(weir_wait_for_teardown);
     GETTER(NULL, weir_get_context, BAD_POINTER("handle", ours.kernel, NULL, no_handle));
     assert_string_equal(MADE(weir_get_label, NULL), "");
     assert_string_equal(weir_get_label(no_handle), "");
-    assert_string_equal(MADE(weir_status_name, WEIR_ERR_DRIVER + 1), "(not a weir_status)");
+    assert_string_equal(MADE(weir_status_name, WEIR_ERR_COMPILE + 1), "(not a weir_status)");
     assert_string_equal(weir_status_name(-1), "(not a weir_status)");
     /* It is read-only, so a write to it would crash. */
     void *variable = MADE(weir_retain, (void *)no_handle);
