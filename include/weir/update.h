@@ -25,7 +25,7 @@ typedef struct weir_binding {
     weir_arg arg;    /**< For a kernel or a host step. */
 } weir_binding;
 
-/** Expands to the `bindings, num_bindings` of a launch, in C. */
+/** Expands to the `bindings, num_bindings` of a launch. */
 #define WEIR_BINDINGS(...) WEIR_LIST_(weir_binding, __VA_ARGS__)
 
 /**

@@ -14,6 +14,7 @@
  * | Memory | weir/buffer.h, weir/copy.h |
  * | Host code and loops | weir/host.h, weir/loop.h, weir/uv.h |
  * | Textures | weir/format.h, weir/array.h, weir/texture.h |
+ * | Video and tensors | weir/blit.h |
  * | Graphs | weir/graph.h, weir/node.h, weir/update.h, weir/condition.h |
  * | Launching kernels | weir/module.h, weir/source.h |
  * | C++ | weir/weir.hpp |
@@ -25,6 +26,7 @@
 
 #include <weir/array.h>
 #include <weir/base.h>
+#include <weir/blit.h>
 #include <weir/buffer.h>
 #include <weir/condition.h>
 #include <weir/context.h>
