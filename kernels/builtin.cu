@@ -1,4 +1,6 @@
 /* The library's own kernels. Each context loads them when it is created. */
+#include "blit_any.cuh"
+#include "blit_tensor.cuh"
 #include "copy_pixels.cuh"
 #include "copy_texels.cuh"
 #include "mip_even.cuh"

@@ -27,6 +27,7 @@ LAYERS = (
     "ops",
     "context",
     "texture",
+    "blit",
     "graph",
     "interop",
 )

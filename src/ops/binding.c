@@ -1,10 +1,9 @@
 #include "ops/binding.h"
 
 static const char *const maker_names[] = {
-    [WEIR__BIND_SRC] = "weir_bind_src",
-    [WEIR__BIND_DST] = "weir_bind_dst",
-    [WEIR__BIND_ARG] = "weir_bind_arg",
-    [WEIR__BIND_DATA] = "weir_bind_data",
+    [WEIR__BIND_SRC] = "weir_bind_src",           [WEIR__BIND_DST] = "weir_bind_dst",
+    [WEIR__BIND_ARG] = "weir_bind_arg",           [WEIR__BIND_DATA] = "weir_bind_data",
+    [WEIR__BIND_BLIT_SRC] = "weir_bind_blit_src", [WEIR__BIND_BLIT_DST] = "weir_bind_blit_dst",
 };
 
 weir_binding weir_bind_src(weir_node *node, weir_span span) {

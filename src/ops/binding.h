@@ -11,7 +11,14 @@
 #include "stream/stream.h"
 
 /* Zero is none of them, so a zeroed binding is refused. */
-enum { WEIR__BIND_SRC = 1, WEIR__BIND_DST, WEIR__BIND_ARG, WEIR__BIND_DATA };
+enum {
+    WEIR__BIND_SRC = 1,
+    WEIR__BIND_DST,
+    WEIR__BIND_ARG,
+    WEIR__BIND_DATA,
+    WEIR__BIND_BLIT_SRC,
+    WEIR__BIND_BLIT_DST
+};
 
 /* In a saved operation: retains `handle` in place of use `index`. */
 void weir__op_replace_use(weir__op *op, size_t index, void *handle);
