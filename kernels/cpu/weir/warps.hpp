@@ -9,15 +9,18 @@ static inline unsigned lane() {
     return thread_rank() % 32;
 }
 
-/* Any plain type, eight bytes at a time. A lane that is not there gives the caller's own value. */
+/*
+ * Any plain type, eight bytes at a time. What a lane that is not there gives is undefined, but sums
+ * over part of a warp commonly count on zero.
+ */
 template <class T> inline T shuffle(unsigned mask, T value, unsigned source) {
     for (size_t at = 0; at < sizeof value; at += 8) {
         const size_t size = sizeof value - at < 8 ? sizeof value - at : 8;
         uint64_t word = 0;
         memcpy(&word, (char *)&value + at, size);
         const weir_cpu_votes &votes = wait(WEIR_CPU_LANES, mask, word);
-        if ((votes.lanes & mask) >> source & 1)
-            memcpy((char *)&value + at, &votes.values[source], size);
+        word = (votes.lanes & mask) >> source & 1 ? votes.values[source] : 0;
+        memcpy((char *)&value + at, &word, size);
     }
     return value;
 }
