@@ -41,6 +41,8 @@ static const struct {
     {"cooperative_groups/memcpy_async.h", GROUPS},
     {"cooperative_groups/reduce.h", GROUPS},
     {"cooperative_groups/scan.h", GROUPS},
+    {"cuda_pipeline.h", ""},
+    {"cuda_pipeline_primitives.h", ""},
     {"device_atomic_functions.h", ""},
     {"device_functions.h", ""},
     {"device_launch_parameters.h", ""},

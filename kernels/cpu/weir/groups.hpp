@@ -77,6 +77,13 @@ class grid_group : public thread_group {
     static dim3 block_index() {
         return blockIdx;
     }
+    static dim3 thread_index() {
+        return dim3(blockIdx.x * blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y,
+                    blockIdx.z * blockDim.z + threadIdx.z);
+    }
+    static dim3 dim_threads() {
+        return dim3(gridDim.x * blockDim.x, gridDim.y * blockDim.y, gridDim.z * blockDim.z);
+    }
     static dim3 dim_blocks() {
         return gridDim;
     }

@@ -30,7 +30,10 @@
 #if __has_include(<cuda_runtime.h>)
 #include <cuda_runtime.h>
 /* It has these overloads, which take a variable or a kernel itself, only for nvcc. */
-#define WEIR_HOST_CALL(name) template <class... Args> cudaError_t name(Args &&...) { return cudaErrorNotSupported; }
+#define WEIR_HOST_CALL(name)                                                                       \
+    template <class... Args> cudaError_t name(Args &&...) {                                        \
+        return cudaErrorNotSupported;                                                              \
+    }
 WEIR_HOST_CALL(cudaFuncGetAttributes)
 WEIR_HOST_CALL(cudaFuncSetAttribute)
 WEIR_HOST_CALL(cudaFuncSetCacheConfig)
@@ -75,6 +78,10 @@ WEIR_HOST_CALL(cudaOccupancyMaxPotentialBlockSize)
 /* Not __attribute__((noinline)), as libstdc++ writes __attribute__((__noinline__)). */
 #define __noinline__
 
+#ifndef __clang__
+#define __builtin_assume(condition) ((void)sizeof(!(condition)))
+#endif
+
 #define WEIR_BUILTIN template <class = void> inline
 
 #include "threads.hpp"
@@ -89,8 +96,13 @@ WEIR_HOST_CALL(cudaOccupancyMaxPotentialBlockSize)
 #ifdef WEIR_CPU_AS_NVCC
 #define __CUDACC__ 1
 #define __CUDA_ARCH__ 750
+#ifdef CUDART_VERSION
+#define __CUDACC_VER_MAJOR__ (CUDART_VERSION / 1000)
+#define __CUDACC_VER_MINOR__ (CUDART_VERSION % 1000 / 10)
+#else
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 8
+#endif
 #endif
 
 #endif

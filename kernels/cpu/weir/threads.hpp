@@ -165,6 +165,19 @@ WEIR_BUILTIN void __nanosleep(unsigned nanoseconds) {
     weir::cpu::wait(WEIR_CPU_YIELD, 0);
 }
 
+/* The copy is made at once, so there is nothing to wait for. */
+WEIR_BUILTIN void __pipeline_memcpy_async(void *to, const void *from, size_t size,
+                                          size_t num_zeroes = 0) {
+    memcpy(to, from, size - num_zeroes);
+    memset((char *)to + size - num_zeroes, 0, num_zeroes);
+}
+
+WEIR_BUILTIN void __pipeline_commit() {
+}
+
+WEIR_BUILTIN void __pipeline_wait_prior(size_t) {
+}
+
 WEIR_BUILTIN void __trap() {
     weir::cpu::block->trap();
 }
