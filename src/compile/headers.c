@@ -47,6 +47,8 @@ static const struct {
     {"device_functions.h", ""},
     {"device_launch_parameters.h", ""},
     {"math_functions.h", ""},
+    {"cuda/barrier", "#error the CPU device has no cuda::barrier\n"},
+    {"cuda/pipeline", "#error the CPU device has no cuda::pipeline\n"},
     {"cuda_bf16.h", HALVES, true},
     {"cuda_fp16.h", HALVES, true},
     {"cuda_fp8.h", HALVES, true},

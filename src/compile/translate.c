@@ -32,7 +32,7 @@ static bool is_attribute(const translator *t, size_t index) {
 
 typedef struct declarator {
     size_t name; /* NONE for a function. */
-    size_t end;  /* Its comma or semicolon. */
+    size_t end;  /* Its comma or semicolon, or the end of a function's parameters. */
     bool has_initializer;
 } declarator;
 
@@ -56,7 +56,7 @@ static declarator read_declarator(const translator *t, size_t from) {
     int angles = 0;
     for (size_t i = from; i < t->tokens.count; i = END_OF(i) + 1) {
         found.end = i;
-        if (IS(i, ";") || (IS(i, ",") && !angles))
+        if (IS_ANY(i, ";", ")") || (IS(i, ",") && !angles))
             return found;
         angles += (IS(i, "<") && IS_WORD(i - 1)) - (IS(i, ">") && angles);
         if (angles || found.has_initializer || is_attribute(t, i) || is_attribute(t, i - 1))
@@ -169,6 +169,31 @@ static void quote_attribute(const translator *t, const char *name, size_t body, 
         weir__bytes_print(out, "%s", usual);
 }
 
+/*
+ * Each thread would copy a parameter, which can have 4 KiB. One that is `__grid_constant__` is
+ * never written, so with `is_shared` the threads get a reference.
+ */
+static void quote_params(const translator *t, size_t open, bool is_shared, weir__bytes *out) {
+    const size_t close = END_OF(open);
+    size_t from = open;
+    for (size_t i = open; i < close; i++) {
+        if (!IS(i, "__grid_constant__"))
+            continue;
+        const size_t name = read_declarator(t, i + 1).name;
+        weir__tokens_quote(&t->tokens, from, i - 1, out);
+        weir__bytes_print(out, " ");
+        from = i + 1;
+        /* Without a name, the last word is the type's. */
+        if (!is_shared || name >= close || name == from ||
+            IS_ANY(name - 1, "const", "::", "struct", "unsigned", "long"))
+            continue;
+        weir__tokens_quote(&t->tokens, from, name - 1, out);
+        weir__bytes_print(out, " &");
+        from = name;
+    }
+    weir__tokens_quote(&t->tokens, from, close, out);
+}
+
 /* The symbol of `weir_params` tells the types of the parameters, also where the kernel's does not.
  */
 static void wrap_body(translator *t, size_t params, size_t body) {
@@ -176,9 +201,9 @@ static void wrap_body(translator *t, size_t params, size_t body) {
     const size_t end = END_OF(body);
     weir__bytes *out = weir__token_suffix(&t->tokens, body);
     weir__bytes_print(out, " struct weir_body { __attribute__((used)) static void weir_params");
-    weir__tokens_quote(&t->tokens, params, END_OF(params), out);
+    quote_params(t, params, false, out);
     weir__bytes_print(out, " {} __attribute__((always_inline)) static void weir_run");
-    weir__tokens_quote(&t->tokens, params, END_OF(params), out);
+    quote_params(t, params, true, out);
     weir__bytes_print(out, " {");
 
     for (size_t i = body; i < end; i++) {
@@ -269,6 +294,8 @@ static void translate_token(translator *t, size_t i) {
         translate_device(t, i);
     else if (IS_ANY(i, "__launch_bounds__", "__cluster_dims__"))
         weir__tokens_drop(&t->tokens, i, END_OF(i + 1));
+    else if (IS(i, "__grid_constant__"))
+        weir__tokens_drop(&t->tokens, i, i);
     else if (IS(i, "<<<") && !IS(i - 1, "operator"))
         translate_launch(t, i);
     else if (t->depth && !t->tokens.all[i].is_system && IS_ANY(i, "asm", "__asm", "__asm__"))

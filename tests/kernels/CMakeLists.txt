@@ -4,6 +4,7 @@ target_link_libraries(weir_test_kernels_kit PUBLIC weir_test_support)
 weir_add_suite(kernel-language language.c LIBRARIES weir_test_kernels_kit)
 weir_add_kernels(test-kernel-language language_kernels language.cu)
 weir_add_kernels(test-kernel-language sampling_kernels sampling.cu)
+weir_add_kernels(test-kernel-language extra_kernels extras.cu)
 weir_add_kernels(test-kernel-language gpu_only_kernels gpu_only.cu GPU_ONLY)
 
 weir_add_suite(kernel-blocks blocks.c LIBRARIES weir_test_kernels_kit)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "extra_kernels.h"
 #include "gpu_only_kernels.h"
 #include "kernels/kit.h"
 #include "language_kernels.h"
@@ -206,6 +207,16 @@ TEST(vectors_halves_and_maths_functions_give_the_known_values) {
     kit_check(module, "functions", NULL, NULL);
 }
 
+TEST(the_rarer_built_in_functions_work) {
+    WEIR_AUTO weir_module *module = kit_module(&extra_kernels);
+    kit_check(module, "extra_builtins", WEIR_LAUNCH_OPTIONS(.grid = {2}, .block = {40}), NULL);
+}
+
+TEST(a_shuffle_from_an_absent_lane_gives_zero) {
+    WEIR_AUTO weir_module *module = kit_module(&extra_kernels);
+    kit_check(module, "absent_lanes", WEIR_LAUNCH_OPTIONS(.grid = {2}, .block = {40}), NULL);
+}
+
 enum { NUM_THREADS = 4096, NUM_RESULTS = 64 };
 
 static void run_intrinsics(uint32_t (*results)[NUM_RESULTS]) {
@@ -325,6 +336,7 @@ TEST_MAIN(CASE(a_template_is_found_however_its_name_is_spelt),
           CASE(structs_and_halves_are_passed_by_value), CASE(each_module_has_variables_of_its_own),
           CASE(a_module_that_is_loaded_again_starts_afresh), CASE(printf_reaches_standard_output),
           CASE(vectors_halves_and_maths_functions_give_the_known_values),
+          CASE(the_rarer_built_in_functions_work), CASE(a_shuffle_from_an_absent_lane_gives_zero),
           CASE(the_cpu_devices_intrinsics_give_a_gpus_bits),
           CASE(cudas_own_fetches_and_surface_accesses_work),
           CASE(a_file_that_is_gpu_only_says_so_on_the_cpu_device),

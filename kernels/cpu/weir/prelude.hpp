@@ -57,6 +57,7 @@ WEIR_HOST_CALL(cudaOccupancyMaxPotentialBlockSize)
 #undef __managed__
 #undef __launch_bounds__
 #undef __cluster_dims__
+#undef __grid_constant__
 #define __global__ __global__
 #define __device__ __device__
 #define __shared__ __shared__
@@ -66,13 +67,11 @@ WEIR_HOST_CALL(cudaOccupancyMaxPotentialBlockSize)
 #undef __host__
 #undef __forceinline__
 #undef __inline_hint__
-#undef __grid_constant__
 #undef __maxnreg__
 #undef __align__
 #define __host__
 #define __forceinline__ inline
 #define __inline_hint__
-#define __grid_constant__
 #define __maxnreg__(count)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 /* Not __attribute__((noinline)), as libstdc++ writes __attribute__((__noinline__)). */

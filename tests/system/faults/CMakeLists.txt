@@ -9,7 +9,7 @@ add_custom_command(
     DEPENDS ${lists} signatures.cmake
     VERBATIM)
 
-weir_add_suite(faults main.c inject.c run.c sweep.c core.c texture.c graph.c held.c interop.c
+weir_add_suite(faults main.c inject.c run.c sweep.c blit.c core.c texture.c graph.c held.c interop.c
                ../../interop/gl/fake.c "${CMAKE_CURRENT_BINARY_DIR}/signatures.inc")
 target_include_directories(test-faults PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(test-faults SYSTEM PRIVATE "${WEIR_DLPACK_INCLUDE_DIR}")

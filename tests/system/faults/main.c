@@ -29,6 +29,7 @@
     X(arrays_with_their_own_memory_are_copied)                                                     \
     X(new_memory_is_zeroed)                                                                        \
     X(a_mipmap_is_painted_generated_and_sampled)                                                   \
+    X(images_are_blitted)                                                                          \
     X(a_capture_with_a_fork_is_launched)                                                           \
     X(a_capture_with_a_fork_is_abandoned)                                                          \
     X(launches_take_bindings)                                                                      \

@@ -43,6 +43,7 @@ unsigned rows_run(row_mode new_mode) {
     rows_core();
     rows_work();
     rows_texture();
+    rows_blit();
     rows_graph();
     rows_interop();
     return num_wrong + num_forbidden_calls;

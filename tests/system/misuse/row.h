@@ -25,6 +25,7 @@ bool rows_have(const char *function);
 void rows_core(void);
 void rows_work(void);
 void rows_texture(void);
+void rows_blit(void);
 void rows_graph(void);
 void rows_interop(void);
 

@@ -5,9 +5,10 @@
 
 enum { MAX_ROWS = 32 };
 
-static const action *const tables[] = {
-    counted_actions,      graph_actions,   late_actions,   memory_actions, native_actions,
-    notification_actions, program_actions, script_actions, step_actions,   stream_actions};
+static const action *const tables[] = {blit_actions,         counted_actions, graph_actions,
+                                       late_actions,         memory_actions,  native_actions,
+                                       notification_actions, program_actions, script_actions,
+                                       step_actions,         stream_actions};
 
 /*
  * A race needs two calls on one handle at one moment, which an even mix of all actions seldom

@@ -51,9 +51,9 @@ typedef struct action {
 } action;
 
 /* Each ends with an empty row. */
-extern const action counted_actions[], graph_actions[], late_actions[], memory_actions[],
-    native_actions[], notification_actions[], program_actions[], script_actions[], step_actions[],
-    stream_actions[];
+extern const action blit_actions[], counted_actions[], graph_actions[], late_actions[],
+    memory_actions[], native_actions[], notification_actions[], program_actions[], script_actions[],
+    step_actions[], stream_actions[];
 
 void action_run_random(caller *self);
 
