@@ -7,6 +7,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(weir-bench ${sources})
 target_link_libraries(weir-bench PRIVATE weir_warp weir_internal)
 weir_add_kernels(weir-bench bench_kernels kernels.cu)
+weir_add_kernels(weir-bench barrier_kernels barrier.cu)
+if(WEIR_SANITIZE)
+    set_source_files_properties(cpu_barrier.c PROPERTIES COMPILE_DEFINITIONS BENCH_IS_SANITIZED)
+endif()
 
 if(WEIR_BUILD_TESTS)
     add_test(NAME cpu.bench COMMAND "${CMAKE_COMMAND}" -D "BENCH=$<TARGET_FILE:weir-bench>"

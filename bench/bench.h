@@ -47,6 +47,7 @@ extern bench_fixture bench;
 /* harness.c */
 
 void bench_open(const weir_context_options *options, weir_device_info *info);
+void bench_load_kernels(void);
 void bench_run(const char *name, void (*run)(bench_result *result), bench_result *result);
 void bench_close(void);
 
@@ -170,5 +171,10 @@ void bench_bystander(bench_result *result);
 void bench_io_parallel(bench_result *result);
 void bench_loop_lag(bench_result *result);
 void bench_stream_churn(bench_result *result);
+void bench_compile_cached(bench_result *result);
+void bench_cpu_barrier(bench_result *result);
+
+/* A process that bench_compile_cached() has started. It runs one round, and prints the times. */
+void bench_compile_child(const char *side);
 
 #endif

@@ -2,6 +2,8 @@
  * What a change of one node costs in a large executable. Both sides are weir: the baseline has a
  * hundredth of the nodes.
  */
+#include <stdio.h>
+
 #include "bench.h"
 
 enum { MANY_NODES = 10000, FEW_NODES = MANY_NODES / 100, NUM_CHANGES = 32 };
@@ -64,6 +66,20 @@ static double launch_bound(const changes *s, const chain *c, bench_timer *timer)
     return bench_median(seconds, NUM_CHANGES);
 }
 
+static double launch_unbound(const changes *s, const chain *c) {
+    double seconds[NUM_CHANGES];
+    /* The first launch after a bound one has that binding to undo. */
+    OK(weir_graph_launch(bench.stream, c->exec));
+    expect_ticks(s, c->count, 0);
+    for (size_t i = 0; i < NUM_CHANGES; i++) {
+        const double start = bench_now();
+        OK(weir_graph_launch(bench.stream, c->exec));
+        seconds[i] = bench_now() - start;
+    }
+    expect_ticks(s, NUM_CHANGES * c->count, 0);
+    return bench_median(seconds, NUM_CHANGES);
+}
+
 static void set_all_enabled(const chain *c, bool is_enabled) {
     for (size_t i = 0; i < NUM_CHANGES; i++)
         OK(weir_graph_exec_set_enabled(c->exec, c->nodes[i], is_enabled));
@@ -118,6 +134,11 @@ static void compare(double (*round)(const changes *, const chain *, bench_timer 
     open_chain(&s, &s.many);
     open_chain(&s, &s.few);
     bench_compare(&(bench_plan){with_many, with_few, .state = &s, .num_rounds = 7}, result);
+    if (round == launch_bound) {
+        const double many = launch_unbound(&s, &s.many);
+        snprintf(result->note, sizeof result->note, "with no binding: %.2f us and %.2f us",
+                 many * 1e6, launch_unbound(&s, &s.few) * 1e6);
+    }
     close_chain(&s.many);
     close_chain(&s.few);
     weir_release(s.counters);

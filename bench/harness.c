@@ -43,6 +43,9 @@ void bench_open(const weir_context_options *options, weir_device_info *info) {
     if (!bench.cu)
         bench_fail("%s", why);
     bench.is_small = info->is_cpu;
+}
+
+void bench_load_kernels(void) {
     OK(weir_module_create(bench.context, WEIR_MODULE_OPTIONS(.kernels = &bench_kernels),
                           &bench.module));
 }

@@ -80,6 +80,11 @@ static const bench_entry entries[] = {
      "the raw driver"},
     {"stream_churn", bench_stream_churn, BENCH_US, 5,
      "create and release a stream, with 1,000 alive", "cuStreamCreate and cuStreamDestroy"},
+    {"compile_cached", bench_compile_cached, BENCH_MS, 20,
+     "make a module from source and find its kernel, in a new process, with a warm cache",
+     "loading NVRTC, compiling, cuModuleLoadData and cuModuleGetFunction"},
+    {"cpu_barrier", bench_cpu_barrier, BENCH_NS, 10,
+     "a thread's share of a barrier in a block of 256, always on the CPU device", "swapcontext"},
 };
 
 static const char usage[] =
@@ -96,6 +101,7 @@ static const char usage[] =
 
 typedef struct request {
     weir_context_options options;
+    const char *child_side; /* Set by compile_cached for its own processes. */
     bool is_json, is_selective, is_selected[COUNT_OF(entries)];
 } request;
 
@@ -134,6 +140,7 @@ static request parse_arguments(int argc, char **argv) {
     static const struct option flags[] = {{"json", no_argument, NULL, 'j'},
                                           {"device", required_argument, NULL, 'd'},
                                           {"copy-threads", required_argument, NULL, 't'},
+                                          {"compile-child", required_argument, NULL, 'c'},
                                           {"list", no_argument, NULL, 'l'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
@@ -143,6 +150,7 @@ static request parse_arguments(int argc, char **argv) {
         case 'j': asked.is_json = true; break;
         case 'd': asked.options.device = optarg; break;
         case 't': asked.options.num_copy_threads = parse_threads(optarg); break;
+        case 'c': asked.child_side = optarg; break;
         case 'l': list_entries(); finish();
         case 'h': fputs(usage, stdout); finish();
         default: exit(EXIT_USAGE); /* getopt has said why. */
@@ -158,6 +166,12 @@ int main(int argc, char **argv) {
     request asked = parse_arguments(argc, argv);
     weir_device_info device = WEIR_OPTIONS_INIT(weir_device_info);
     bench_open(&asked.options, &device);
+    if (asked.child_side) {
+        bench_compile_child(asked.child_side);
+        bench_close();
+        finish();
+    }
+    bench_load_kernels();
     bench.is_verbose = !asked.is_json;
     if (!asked.is_json)
         bench_print_heading(&device);

@@ -7,6 +7,7 @@ static const struct {
     double scale;
     bool is_rate;
 } units[] = {
+    [BENCH_NS] = {"ns", 1e9, false},
     [BENCH_US] = {"us", 1e6, false},
     [BENCH_MS] = {"ms", 1e3, false},
     [BENCH_GB_PER_S] = {"GB/s", 1e-9, true},
@@ -45,7 +46,9 @@ static void print_number(double value) {
 
 static void print_side(const bench_row *row, bench_side side) {
     double cpu_seconds = row->result.costs[side].cpu_seconds;
-    bench_unit unit = cpu_seconds < 1e-3 ? BENCH_US : BENCH_MS;
+    bench_unit unit = row->entry->unit == BENCH_NS ? BENCH_NS
+                      : cpu_seconds < 1e-3         ? BENCH_US
+                                                   : BENCH_MS;
     print_number(figure_of(row, side));
     printf(" %7.1f %s", cpu_seconds * units[unit].scale, units[unit].name);
 }

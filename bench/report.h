@@ -5,6 +5,7 @@
 #include "bench.h"
 
 typedef enum bench_unit {
+    BENCH_NS,
     BENCH_US,
     BENCH_MS,
     BENCH_GB_PER_S,
