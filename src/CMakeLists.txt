@@ -24,7 +24,7 @@ foreach(library IN ITEMS weir weir_static)
     target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
     target_link_libraries(${library} PUBLIC PkgConfig::weir_libuv
                                      PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
-    weir_take_from_archive(${library} boost_context make_fcontext jump_fcontext)
+    weir_take_from_archive(${library} boost_context make_fcontext jump_fcontext ontop_fcontext)
     weir_take_from_archive(${library} supc++ __gcclibcxx_demangle_callback)
     add_library(weir::${library} ALIAS ${library})
 endforeach()

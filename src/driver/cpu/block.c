@@ -35,8 +35,7 @@ typedef struct crew {
     uint32_t num_warps;
     uint32_t current; /* The rank of the thread that runs. */
     uint32_t num_spare;
-    bool has_skipper; /* A thread has come to the kernel's closing brace. */
-    bool is_leaving;
+    bool has_skipper;      /* A thread has come to the kernel's closing brace. */
     uint32_t barrier_line; /* Of the threads that wait for their block. */
     uint32_t num_true;
     weir_cpu_votes votes;
@@ -98,7 +97,7 @@ static crew *get_crew(uint32_t num_threads) {
     return NULL;
 }
 
-void weir__cpu_return_stacks(void) {
+static void return_crew(void) {
     crew *c = own.crew;
     if (!c)
         return;
@@ -138,7 +137,7 @@ static uint32_t lanes_below(uint32_t index, uint32_t rank) {
 }
 
 /* At the first wait, which is that of `thread`. Those before it have ended. */
-static crew *begin_waiting(uint32_t thread) {
+WEIR__NOINLINE static crew *begin_waiting(uint32_t thread) {
     const uint32_t *size = own.block->block_size;
     const uint32_t count = size[0] * size[1] * size[2];
     crew *c = own.crew = own.crew ? own.crew : get_crew(count);
@@ -156,7 +155,7 @@ static crew *begin_waiting(uint32_t thread) {
     c->home = (cpu_fiber){0};
     c->fiber_of[c->current = thread] = &c->home;
     c->has_skipper = own.has_skipper;
-    c->is_leaving = false;
+    own.has_skipper = false;
     c->barrier_line = c->num_true = 0;
     own.block->has_waited = true;
     return c;
@@ -312,12 +311,17 @@ static cpu_fiber *run_threads(void) {
     return next;
 }
 
-/* Only the home fiber is resumed while the block is being left. */
-static inline void switch_to(crew *c, cpu_fiber *from, cpu_fiber *to) {
-    if (from != to)
-        weir__cpu_fiber_switch(from, to);
-    if (c->is_leaving)
-        weir__cpu_leave_block();
+WEIR__NOINLINE static void give_fiber(crew *c) {
+    const uint16_t index = c->spare[--c->num_spare];
+    c->fiber_of[c->current] = &c->fibers[index];
+    weir__cpu_fiber_start(&c->fibers[index], c->stacks, index, run_threads);
+}
+
+WEIR__NOINLINE static void note_barrier(crew *c, uint32_t line) {
+    if (line && c->barrier_line)
+        FAIL("some of its threads wait at the barrier on line %u, and others on line %u",
+             c->barrier_line, line);
+    c->barrier_line |= line;
 }
 
 static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, uint64_t value,
@@ -327,45 +331,56 @@ static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, 
     const uint32_t lane = thread % LANES;
     w->ready &= ~(1U << lane);
     w->waiting[scope] |= 1U << lane;
-    if (scope != WEIR_CPU_BLOCK) {
+    cpu_fiber *self = c->fiber_of[thread];
+    if (scope == WEIR_CPU_BLOCK) {
+        if (which != c->barrier_line)
+            note_barrier(c, which);
+        c->num_true += value != 0;
+        self->answer = &c->votes;
+    } else {
         w->which[lane] = which;
         w->values[lane] = value;
-    } else if (which && c->barrier_line && which != c->barrier_line) {
-        FAIL("some of its threads wait at the barrier on line %u, and others on line %u",
-             c->barrier_line, which);
-    } else {
-        c->barrier_line = which ? which : c->barrier_line;
-        c->num_true += value != 0;
+        self->answer = &w->votes;
     }
     c->current = (uint32_t)pick(c);
-    if (!c->fiber_of[c->current]) {
-        const uint16_t index = c->spare[--c->num_spare];
-        c->fiber_of[c->current] = &c->fibers[index];
-        weir__cpu_fiber_start(&c->fibers[index], c->stacks, index, run_threads);
-    }
-    switch_to(c, c->fiber_of[thread], c->fiber_of[c->current]);
-    return scope == WEIR_CPU_BLOCK ? &c->votes : &w->votes;
+    if (!c->fiber_of[c->current])
+        give_fiber(c);
+    cpu_fiber *next = c->fiber_of[c->current];
+    return next == self ? self->answer : weir__cpu_fiber_switch(self, next);
 }
 
 static void skip_barriers(void) {
     *(own.block->has_waited ? &own.crew->has_skipper : &own.has_skipper) = true;
 }
 
-/* A longjmp cannot cross stacks, so it is made from the host thread's own. */
-void weir__cpu_leave_block(void) {
+static cpu_fiber *leave_from_home(void) {
     crew *c = own.block->has_waited ? own.crew : NULL;
-    if (c && !c->is_leaving && c->fiber_of[c->current] != &c->home) {
-        c->is_leaving = true;
-        weir__cpu_fiber_switch(c->fiber_of[c->current], &c->home);
-    }
     for (uint32_t i = 0; c && i < c->num_warps * LANES; i++)
         if (c->fiber_of[i] && c->fiber_of[i] != &c->home)
             weir__cpu_fiber_abandon(c->fiber_of[i]);
     longjmp(own.exit, 1);
 }
 
-bool weir__cpu_run_block(const weir_cpu_kernel *kernel, weir_cpu_block *block, void **args,
-                         const cpu_block_hooks *hooks) {
+/* A longjmp cannot cross stacks, so it is made from the host thread's own. */
+void weir__cpu_leave_block(void) {
+    crew *c = own.block->has_waited ? own.crew : NULL;
+    if (c && c->fiber_of[c->current] != &c->home)
+        weir__cpu_fiber_interrupt(c->fiber_of[c->current], &c->home, leave_from_home);
+    leave_from_home();
+    __builtin_unreachable();
+}
+
+void weir__cpu_finish_block(void) {
+    crew *c = own.crew;
+    cpu_fiber *next = end_thread(c);
+    next = next ? next : run_threads();
+    if (next != &c->home)
+        weir__cpu_fiber_switch(&c->home, next);
+    own.block->first_thread = own.block->has_waited = 0;
+}
+
+void weir__cpu_serve_blocks(const weir_cpu_kernel *kernel, weir_cpu_block *block, void **args,
+                            const cpu_block_hooks *hooks) {
     jmp_buf exit;
     own.kernel = kernel;
     own.block = block;
@@ -376,12 +391,7 @@ bool weir__cpu_run_block(const weir_cpu_kernel *kernel, weir_cpu_block *block, v
     block->first_thread = block->has_waited = 0;
     block->wait = await_others;
     block->skip_barriers = skip_barriers;
-    if (setjmp(exit) != 0)
-        return false;
-    kernel->run_block(block, args);
-    if (block->has_waited) {
-        cpu_fiber *next = end_thread(own.crew);
-        switch_to(own.crew, &own.crew->home, next ? next : run_threads());
-    }
-    return true;
+    if (setjmp(exit) == 0)
+        hooks->take_blocks(args);
+    return_crew();
 }

@@ -8,13 +8,17 @@
  */
 enum { STACK_BYTES = 640 * 1024 + 4096 + 320 };
 
-/* Boost.Context's two functions, which the build links in under these names. */
+/*
+ * Boost.Context's functions, which the build links in under these names. Only `ontop` resumes a
+ * fiber here, so a switch returns what `arrive` does.
+ */
 typedef struct transfer {
     void *context; /* Of the fiber that was left. */
-    void *data;
+    cpu_fiber *from;
 } transfer;
-transfer weir__jump_fcontext(void *to, void *data);
-void *weir__make_fcontext(void *top, size_t size, void (*entry)(transfer));
+const void *weir__jump_fcontext(void *to, void *data);
+const void *weir__ontop_fcontext(void *to, void *data, const void *(*arrive)(transfer));
+void *weir__make_fcontext(void *top, size_t size, const void *(*entry)(transfer));
 
 /* The program's AddressSanitizer has these, whether or not weir was built with it. */
 #define WEAK __attribute__((weak, visibility("default")))
@@ -22,14 +26,6 @@ WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack, s
 WEAK void __sanitizer_finish_switch_fiber(void *fake_stack, const void **stack, size_t *size);
 WEAK void __asan_poison_memory_region(const volatile void *memory, size_t size);
 WEAK void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
-
-/* On the stack of the fiber that leaves. All of a thread's fibers share one of ASan's fake stacks.
- */
-typedef struct handover {
-    cpu_fiber *from;
-    cpu_fiber *to;
-    void *fake_stack;
-} handover;
 
 void *weir__cpu_stacks_create(size_t count) {
     void *stacks = mmap(NULL, count * STACK_BYTES, PROT_READ | PROT_WRITE,
@@ -44,30 +40,44 @@ void weir__cpu_stacks_destroy(void *stacks, size_t count) {
     munmap(stacks, count * STACK_BYTES);
 }
 
-static cpu_fiber *arrive(transfer left) {
-    const handover *h = left.data;
-    h->from->context = left.context;
-    if (__sanitizer_finish_switch_fiber)
-        __sanitizer_finish_switch_fiber(h->fake_stack, &h->from->stack, &h->from->stack_bytes);
-    return h->to;
-}
-
-void weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to) {
-    handover h = {from, to};
+static void depart(cpu_fiber *from, cpu_fiber *to) {
+    from->successor = to;
     if (__sanitizer_start_switch_fiber)
-        __sanitizer_start_switch_fiber(&h.fake_stack, to->stack, to->stack_bytes);
-    arrive(weir__jump_fcontext(to->context, &h));
+        __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_bytes);
 }
 
-static void enter(transfer left) {
-    cpu_fiber *self = arrive(left);
-    weir__cpu_fiber_switch(self, self->main());
+static const void *arrive(transfer left) {
+    cpu_fiber *from = left.from;
+    from->context = left.context;
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(from->fake_stack, &from->stack, &from->stack_bytes);
+    return from->successor->answer;
+}
+
+const void *weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to) {
+    depart(from, to);
+    return to->main ? weir__jump_fcontext(to->context, from)
+                    : weir__ontop_fcontext(to->context, from, arrive);
+}
+
+static const void *enter(transfer left) {
+    cpu_fiber *self = left.from->successor;
+    cpu_fiber *(*main)(void) = self->main;
+    arrive(left);
+    self->main = NULL;
+    return weir__cpu_fiber_switch(self, main());
 }
 
 void weir__cpu_fiber_start(cpu_fiber *fiber, void *stacks, size_t index, cpu_fiber *(*main)(void)) {
     char *stack = (char *)stacks + index * STACK_BYTES;
-    *fiber = (cpu_fiber){weir__make_fcontext(stack + STACK_BYTES, STACK_BYTES, enter), stack,
-                         STACK_BYTES, main};
+    *fiber = (cpu_fiber){weir__make_fcontext(stack + STACK_BYTES, STACK_BYTES, enter), .main = main,
+                         .stack = stack, .stack_bytes = STACK_BYTES};
+}
+
+void weir__cpu_fiber_interrupt(cpu_fiber *from, cpu_fiber *to, cpu_fiber *(*main)(void)) {
+    to->main = main;
+    depart(from, to);
+    weir__ontop_fcontext(to->context, from, enter);
 }
 
 void weir__cpu_fiber_abandon(cpu_fiber *fiber) {

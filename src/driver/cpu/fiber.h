@@ -13,11 +13,14 @@
 
 /* A zeroed one stands for the host thread's own stack. */
 typedef struct cpu_fiber {
-    void *context; /* While it is suspended. */
+    void *context;               /* While it is suspended. */
+    const void *answer;          /* What its switch returns, once it is resumed. */
+    struct cpu_fiber *successor; /* The one that it last switched to. */
+    /* NULL once it has started. Returns the fiber that runs in its place, once it has ended. */
+    struct cpu_fiber *(*main)(void);
     const void *stack;
     size_t stack_bytes;
-    /* Returns the fiber that runs in its place, once it has ended. */
-    struct cpu_fiber *(*main)(void);
+    void *fake_stack; /* AddressSanitizer's, which all of a thread's fibers share. */
 } cpu_fiber;
 
 /* Address space for `count` stacks, of which only the touched pages take memory. May be NULL. */
@@ -25,7 +28,15 @@ void *weir__cpu_stacks_create(size_t count);
 void weir__cpu_stacks_destroy(void *stacks, size_t count);
 
 void weir__cpu_fiber_start(cpu_fiber *fiber, void *stacks, size_t index, cpu_fiber *(*main)(void));
-void weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to);
+
+/*
+ * Returns `from->answer`. It is fastest as a tail call: the processor then predicts the return, in
+ * the other fiber, from this fiber's call.
+ */
+const void *weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to);
+
+/* Calls `main`, which must not return, on top of the stack of `to`, which is suspended. */
+void weir__cpu_fiber_interrupt(cpu_fiber *from, cpu_fiber *to, cpu_fiber *(*main)(void));
 
 /* For one that will never be resumed. */
 void weir__cpu_fiber_abandon(cpu_fiber *fiber);

@@ -185,8 +185,15 @@ static void end_cooperation(void) {
 
 /* Blocks. */
 
-static void take_blocks(cpu_node *node, const cpu_launch *work, void **args) {
-    static const cpu_block_hooks hooks = {sync_grid, fail};
+static void step_to_next_block(weir_cpu_block *block) {
+    uint32_t *at = block->block_index;
+    for (int axis = 0; axis < 3 && ++at[axis] == block->grid_size[axis]; axis++)
+        at[axis] = 0;
+}
+
+static void take_blocks(void **args) {
+    cpu_node *node = running.node;
+    const cpu_launch *work = running.work;
     weir_cpu_block *block = &running.block;
     uint8_t sms[CPU_NUM_SMS];
     const uint32_t num_sms = weir__cpu_list_sms(&node->sms, sms);
@@ -195,14 +202,17 @@ static void take_blocks(cpu_node *node, const cpu_launch *work, void **args) {
         const uint64_t end = WEIR__MIN(first + work->blocks_per_batch, work->num_blocks);
         if (first >= end)
             return;
-        for (uint64_t i = first; i < end; i++) {
-            const uint64_t row = i / work->grid_size[0];
-            block->block_index[0] = (uint32_t)(i % work->grid_size[0]);
-            block->block_index[1] = (uint32_t)(row % work->grid_size[1]);
-            block->block_index[2] = (uint32_t)(row / work->grid_size[1]);
-            block->sm = sms[i % num_sms];
-            if (!weir__cpu_run_block(work->kernel, block, args, &hooks))
-                return;
+        const uint64_t row = first / work->grid_size[0];
+        block->block_index[0] = (uint32_t)(first % work->grid_size[0]);
+        block->block_index[1] = (uint32_t)(row % work->grid_size[1]);
+        block->block_index[2] = (uint32_t)(row / work->grid_size[1]);
+        uint32_t sm = (uint32_t)(first % num_sms);
+        for (uint64_t i = first; i < end; i++, step_to_next_block(block)) {
+            block->sm = sms[sm];
+            sm = sm + 1 < num_sms ? sm + 1 : 0;
+            work->kernel->run_block(block, args);
+            if (block->has_waited)
+                weir__cpu_finish_block();
             if (work->groups.is_cooperative)
                 end_cooperation();
         }
@@ -210,6 +220,7 @@ static void take_blocks(cpu_node *node, const cpu_launch *work, void **args) {
 }
 
 void weir__cpu_run_blocks(cpu_node *node) {
+    static const cpu_block_hooks hooks = {take_blocks, sync_grid, fail};
     cpu_launch *work = weir__cpu_data(node);
     const uint32_t *sizes = work->kernel->param_sizes;
     void *args[CPU_MAX_PARAMS];
@@ -232,9 +243,8 @@ void weir__cpu_run_blocks(cpu_node *node) {
     memcpy(block->grid_size, work->grid_size, sizeof block->grid_size);
     memcpy(block->block_size, work->block_size, sizeof block->block_size);
     if (block->dynamic_shared)
-        take_blocks(node, work, args);
+        weir__cpu_serve_blocks(work->kernel, block, args, &hooks);
     else
         fail("there is no memory for its shared memory");
-    weir__cpu_return_stacks();
     running.work = NULL;
 }
