@@ -9,6 +9,7 @@
 #include <weir/kernel/abi.h>
 
 #include "compile/disk_cache.h"
+#include "compile/exit.h"
 #include "compile/headers.h"
 #include "compile/host_source.h"
 #include "compile/includes.h"
@@ -135,6 +136,13 @@ static weir_status compile_and_store(const job *j, weir__code *out) {
     return WEIR_OK;
 }
 
+/* `is_known` says that the cache has been asked already. */
+static weir_status run_compiler(job *j, bool is_known, weir__code *out) {
+    if (!j->device->is_cpu)
+        WEIR__TRY(load_nvrtc(j));
+    return !is_known && find_cached(j, out) ? WEIR_OK : compile_and_store(j, out);
+}
+
 static weir_status get_code(job *j, weir__code *out) {
     if (j->device->is_cpu)
         WEIR__TRY(weir__find_host_compiler(j->compiler));
@@ -145,11 +153,10 @@ static weir_status get_code(job *j, weir__code *out) {
         find_headers(j);
     if (is_known && find_cached(j, out))
         return WEIR_OK;
-    if (!j->device->is_cpu)
-        WEIR__TRY(load_nvrtc(j));
-    if (!is_known && find_cached(j, out))
-        return WEIR_OK;
-    const weir_status status = compile_and_store(j, out);
+    const weir__compiler compiler = j->device->is_cpu ? WEIR__HOST_COMPILER : WEIR__NVRTC;
+    WEIR__TRY(weir__compilation_begin(compiler));
+    const weir_status status = run_compiler(j, is_known, out);
+    weir__compilation_end(compiler);
     return status == WEIR_ERR_COMPILE ? weir__fail_with_log(weir__bytes_text(&out->log)) : status;
 }
 

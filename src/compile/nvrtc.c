@@ -1,11 +1,9 @@
 #include "compile/nvrtc.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "compile/toolkit.h"
 
@@ -35,20 +33,6 @@ typedef struct nvrtc {
     FUNCTIONS(FIELD)
 } nvrtc;
 
-/* Each compilation shares it, and an exit takes it, so that NVRTC is not torn down under one. */
-static pthread_rwlock_t exit_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static pid_t owner;
-
-static void await_compilations(void) {
-    if (getpid() == owner)
-        pthread_rwlock_wrlock(&exit_lock);
-}
-
-static void watch_exit(void) {
-    owner = getpid();
-    atexit(await_compilations);
-}
-
 static weir_status find_functions(void *library, nvrtc *out) {
 #define FIND(name, ...)                                                                            \
     if (!(*(void **)&out->name = dlsym(library, "nvrtc" #name)))                                   \
@@ -71,7 +55,6 @@ static void open_builtins(void *library, const nvrtc *rtc) {
 }
 
 weir_status weir__nvrtc_open(uint32_t driver_version, void **library) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     nvrtc rtc;
     *library = weir__open_toolkit_library("nvrtc", driver_version, false);
     if (!*library)
@@ -82,7 +65,6 @@ weir_status weir__nvrtc_open(uint32_t driver_version, void **library) {
             driver_version / 1000);
     WEIR__TRY(find_functions(*library, &rtc));
     open_builtins(*library, &rtc);
-    pthread_once(&once, watch_exit);
     return WEIR_OK;
 }
 
@@ -177,12 +159,8 @@ weir_status weir__nvrtc_compile(void *library, const weir__source *source, uint3
     weir__bytes_add_word(&options, "--no-source-include");
     if (toolkit)
         weir__bytes_print(&options, "-I%s%c-I%s/cccl%c", toolkit, 0, toolkit, 0);
-    pthread_rwlock_rdlock(&exit_lock);
-    weir_status status = create_program(&rtc, source, &handle);
-    if (status == WEIR_OK) {
-        status = run(&rtc, handle, source, &options, out);
-        rtc.DestroyProgram(&handle);
-    }
-    pthread_rwlock_unlock(&exit_lock);
+    WEIR__TRY(create_program(&rtc, source, &handle));
+    const weir_status status = run(&rtc, handle, source, &options, out);
+    rtc.DestroyProgram(&handle);
     return status;
 }

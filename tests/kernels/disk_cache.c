@@ -4,6 +4,7 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -217,7 +218,49 @@ TEST(processes_share_the_cache) {
     assert_in_range(list_cache(path), 1, 3);
 }
 
-TEST_MAIN(CASE(a_damaged_file_is_rebuilt), CASE(what_others_can_write_is_not_trusted),
+static void *compile_until_refused(void *device) {
+    for (weir_status status = WEIR_OK; status == WEIR_OK;) {
+        weir__source source;
+        weir__code code = {0};
+        weir__source_copy(&simple, &source);
+        status = weir__compile(&source, device, &code);
+        weir__source_free(&source);
+        weir__code_free(&code);
+    }
+    return NULL;
+}
+
+/* Each process is a new run of this program, as the first use of NVRTC is the most fragile. */
+__attribute__((constructor(65535))) static void exit_while_compiling(void) {
+    const char *delay = getenv("TEST_EXIT_AFTER_MS");
+    pthread_t thread;
+    if (!delay)
+        return;
+    pthread_create(&thread, NULL, compile_until_refused, (void *)&hopper);
+    pthread_detach(thread);
+    usleep((useconds_t)strtoul(delay, NULL, 10) * 1000);
+    exit(0);
+}
+
+TEST(a_process_can_exit_during_a_compilation) {
+    begin();
+    for (int delay = 5; delay < 400; delay += delay / 2) {
+        char text[16];
+        int result;
+        snprintf(text, sizeof text, "%d", delay);
+        setenv("TEST_EXIT_AFTER_MS", text, 1);
+        setenv("WEIR_CACHE_MIB", "0", 1);
+        const pid_t child = fork();
+        if (child == 0)
+            _exit(execl("/proc/self/exe", "exiting", NULL));
+        unsetenv("TEST_EXIT_AFTER_MS");
+        assert_int_equal(waitpid(child, &result, 0), child);
+        assert_int_equal(result, 0);
+    }
+}
+
+TEST_MAIN(CASE(a_process_can_exit_during_a_compilation), CASE(a_damaged_file_is_rebuilt),
+          CASE(what_others_can_write_is_not_trusted),
           CASE(the_key_covers_options_headers_and_the_architecture),
           CASE(the_cpu_devices_code_is_cached_for_one_compiler),
           CASE(the_files_that_were_used_longest_ago_make_room), CASE(processes_share_the_cache))
