@@ -1,6 +1,7 @@
 #include "ops/module.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #include <weir/cuda.h>
@@ -47,12 +48,17 @@ static const weir__class module_class = {WEIR__MODULE, finalize_module};
 static weir_status check_load(weir_context *context, CUresult result, const char *entry_point) {
     const weir_device_info *info = &context->info;
     const uint32_t architecture = info->compute_major * 10 + info->compute_minor;
+    /* As a lack of memory, it is tried again once the modules that were released are unloaded. */
+    if (info->is_cpu && result == CUDA_ERROR_OPERATING_SYSTEM && errno == EMFILE)
+        return weir__fail(WEIR_ERR_OUT_OF_MEMORY,
+                          "each module of the CPU device keeps a file descriptor, and the process "
+                          "has none left; release modules, or raise `ulimit -n`");
     if (info->is_cpu && result == CUDA_ERROR_OPERATING_SYSTEM)
         return weir__fail_errno("create a file in memory for", "the kernels");
     if (info->is_cpu && result == CUDA_ERROR_SHARED_OBJECT_INIT_FAILED) {
         const char *reason = dlerror();
         return weir__fail(WEIR_ERR_UNSUPPORTED, "the CPU device cannot load the kernels: %s",
-                          reason ? reason : "it needs /proc, and a free file descriptor");
+                          reason ? reason : "it needs /proc");
     }
     if (result != CUDA_ERROR_NO_BINARY_FOR_GPU && result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
         return weir__check_result(context, result, entry_point);
@@ -181,6 +187,9 @@ weir_status weir__module_load(weir_module *module, const weir_module_options *op
             WEIR__CU_LOGGED(context, ModuleUnload, *native);
         *native = NULL;
         weir__cache_release_memory(context, true);
+        /* Released modules keep their descriptors until then. */
+        while (context->info.is_cpu && weir__cache_destroy_one(context, WEIR__TO_LIMIT))
+            continue;
         weir__memory_pool_trim(context, 0);
         status = load(module, options);
     }

@@ -1,4 +1,6 @@
 /* Shared memory, barriers, warps, atomics and cooperative groups. */
+#include <sys/resource.h>
+
 #include "blocks_kernels.h"
 #include "kernels/kit.h"
 
@@ -58,6 +60,29 @@ TEST(a_cooperative_grid_waits_for_all_its_blocks) {
               WEIR_LAUNCH_OPTIONS(.grid = {5, 4}, .block = {96}, .is_cooperative = true), &arg);
 }
 
+TEST(released_modules_give_their_descriptors_to_new_ones) {
+    enum { MOST_FILES = 64 };
+    const weir_module_options *options = WEIR_MODULE_OPTIONS(.kernels = &blocks_kernels);
+    weir_module *modules[MOST_FILES];
+    struct rlimit old;
+    size_t count = 0;
+    weir_status status;
+    if (t.is_gpu)
+        skip();
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &old), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, old.rlim_max}), 0);
+    while ((status = weir_module_create(t.context, options, &modules[count])) == WEIR_OK)
+        count++;
+    FAILS(WEIR_ERR_OUT_OF_MEMORY, status, "file descriptor", "ulimit -n");
+    for (size_t i = 0; i < count; i++) {
+        weir_release(modules[i]);
+        modules[i] = kit_module(&blocks_kernels);
+    }
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &old), 0);
+    while (count)
+        weir_release(modules[--count]);
+}
+
 /* In a context of its own, which it loses. */
 static void expect_fault(const char *name, const weir_launch_options *shape, const weir_arg *args,
                          size_t num_args, const char *words) {
@@ -95,4 +120,5 @@ TEST_MAIN(CASE(shared_memory_and_barriers_work_in_blocks_of_any_shape),
           CASE(lanes_shuffle_and_vote), CASE(a_thread_that_sleeps_lets_the_rest_of_its_block_run),
           CASE(cooperative_groups_split_and_reduce), CASE(atomics_lose_no_update),
           CASE(a_cooperative_grid_waits_for_all_its_blocks),
+          CASE(released_modules_give_their_descriptors_to_new_ones),
           CASE(a_barrier_that_not_all_threads_reach_is_an_error_that_names_the_kernel))

@@ -1,6 +1,7 @@
 #include "driver/cpu/image.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -35,6 +36,14 @@ static void *open_library(int *file) {
     return NULL;
 }
 
+/* The loader needs a second one, and tells of its lack only in words. */
+static bool has_spare_descriptor(int file) {
+    const int spare = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    if (spare >= 0)
+        close(spare);
+    return spare >= 0;
+}
+
 static CUresult open_image(const struct weir_kernels *kernels, cpu_code *out) {
     out->file = memfd_create("weir-kernels", MFD_CLOEXEC);
     if (out->file < 0)
@@ -44,10 +53,15 @@ static CUresult open_image(const struct weir_kernels *kernels, cpu_code *out) {
     out->library = is_written ? open_library(&out->file) : NULL;
     table_row *row = out->library ? dlsym(out->library, "weir_cpu_entries") : NULL;
     if (!row) {
+        const bool is_full = is_written && !has_spare_descriptor(out->file);
         if (out->library)
             dlclose(out->library);
         if (out->file >= 0)
             close(out->file);
+        if (is_full) {
+            errno = EMFILE;
+            return CUDA_ERROR_OPERATING_SYSTEM;
+        }
         return is_written ? CUDA_ERROR_SHARED_OBJECT_INIT_FAILED : CUDA_ERROR_OUT_OF_MEMORY;
     }
     for (out->entries = row->entry; row->entry; row++) {
