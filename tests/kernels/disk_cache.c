@@ -141,6 +141,27 @@ TEST(the_key_covers_options_headers_and_the_architecture) {
     free((void *)options[4]);
 }
 
+TEST(the_key_covers_what_nvrtc_finds_from_the_working_directory) {
+    const weir_header header = {"sub/given.h", "#include \"beside.h\"\n"};
+    const weir_source direct = {sizeof direct, .text = "#include \"here.h\"\n" KERNEL};
+    const weir_source nested = {sizeof nested, .text = "#include \"sub/given.h\"\n" KERNEL,
+                                .headers = &header, .num_headers = 1};
+    begin();
+    const int home = open(".", O_PATH);
+    assert_int_equal(chdir(scratch_path("")), 0);
+    scratch_write("here.h", "#define NAME one\n");
+    expect_kernel(&hopper, &direct, "one");
+    scratch_write("here.h", "#define NAME two\n");
+    expect_kernel(&hopper, &direct, "two");
+    scratch_write("sub/given.h", "#error a given header comes first\n");
+    scratch_write("sub/beside.h", "#define NAME three\n");
+    expect_kernel(&hopper, &nested, "three");
+    scratch_write("sub/beside.h", "#define NAME four\n");
+    expect_kernel(&hopper, &nested, "four");
+    assert_int_equal(fchdir(home), 0);
+    close(home);
+}
+
 TEST(the_cpu_devices_code_is_cached_for_one_compiler) {
     char path[512];
     scratch_reset();
@@ -262,5 +283,6 @@ TEST(a_process_can_exit_during_a_compilation) {
 TEST_MAIN(CASE(a_process_can_exit_during_a_compilation), CASE(a_damaged_file_is_rebuilt),
           CASE(what_others_can_write_is_not_trusted),
           CASE(the_key_covers_options_headers_and_the_architecture),
+          CASE(the_key_covers_what_nvrtc_finds_from_the_working_directory),
           CASE(the_cpu_devices_code_is_cached_for_one_compiler),
           CASE(the_files_that_were_used_longest_ago_make_room), CASE(processes_share_the_cache))
