@@ -14,6 +14,7 @@ enum {
     MOST_WARPS = 32,
     MOST_THREADS = LANES * MOST_WARPS,
     NUM_SCOPES = 6,
+    LOOK_AHEAD = 2, /* Threads, for a prefetch. */
     NOBODY = -1
 };
 
@@ -41,8 +42,8 @@ typedef struct crew {
     weir_cpu_votes votes;
     cpu_fiber home; /* The host thread's own stack. */
     warp warps[MOST_WARPS];
-    cpu_fiber *fiber_of[MOST_THREADS]; /* NULL for a thread that has yet to start. */
-    uint16_t spare[MOST_THREADS];      /* Indexes of fibers. */
+    cpu_fiber *fiber_of[MOST_THREADS + LOOK_AHEAD]; /* NULL for a thread that has yet to start. */
+    uint16_t spare[MOST_THREADS];                   /* Indexes of fibers. */
     cpu_fiber fibers[MOST_THREADS];
 } crew;
 
@@ -149,7 +150,8 @@ WEIR__NOINLINE static crew *begin_waiting(uint32_t thread) {
         w->alive = w->ready = lanes_below(i, count) & ~lanes_below(i, thread);
         memset(w->waiting, 0, sizeof w->waiting);
     }
-    memset((void *)c->fiber_of, 0, (size_t)c->num_warps * LANES * sizeof(cpu_fiber *));
+    memset((void *)c->fiber_of, 0,
+           ((size_t)c->num_warps * LANES + LOOK_AHEAD) * sizeof(cpu_fiber *));
     for (c->num_spare = 0; c->num_spare < count; c->num_spare++)
         c->spare[c->num_spare] = (uint16_t)(count - 1 - c->num_spare);
     c->home = (cpu_fiber){0};
@@ -274,10 +276,9 @@ WEIR__NOINLINE static int pick_in_any_warp(crew *c) {
     return NOBODY;
 }
 
-/* The thread that runs next, or NOBODY once all have ended. */
-static inline int pick(crew *c) {
-    const uint32_t ready = c->warps[c->current / LANES].ready;
-    return ready ? (int)(c->current / LANES * LANES + first_lane(ready)) : pick_in_any_warp(c);
+/* The thread that follows `current`, or NOBODY once all have ended. `ready` is its warp's. */
+static inline int pick(crew *c, uint32_t current, uint32_t ready) {
+    return ready ? (int)(current / LANES * LANES + first_lane(ready)) : pick_in_any_warp(c);
 }
 
 /* Running threads. */
@@ -288,7 +289,7 @@ static cpu_fiber *end_thread(crew *c) {
     warp *w = &c->warps[c->current / LANES];
     w->alive &= ~(1U << c->current % LANES);
     w->ready &= w->alive;
-    const int next = pick(c);
+    const int next = pick(c, c->current, w->ready);
     if (next == NOBODY)
         return &c->home;
     c->current = (uint32_t)next;
@@ -311,10 +312,16 @@ static cpu_fiber *run_threads(void) {
     return next;
 }
 
-WEIR__NOINLINE static void give_fiber(crew *c) {
+WEIR__NOINLINE static cpu_fiber *give_fiber(crew *c) {
     const uint16_t index = c->spare[--c->num_spare];
     c->fiber_of[c->current] = &c->fibers[index];
     weir__cpu_fiber_start(&c->fibers[index], c->stacks, index, run_threads);
+    return &c->fibers[index];
+}
+
+static inline void prefetch_after(const crew *c, uint32_t rank) {
+    if (c->fiber_of[rank + LOOK_AHEAD])
+        weir__cpu_fiber_prefetch(c->fiber_of[rank + LOOK_AHEAD]);
 }
 
 WEIR__NOINLINE static void note_barrier(crew *c, uint32_t line) {
@@ -324,12 +331,12 @@ WEIR__NOINLINE static void note_barrier(crew *c, uint32_t line) {
     c->barrier_line |= line;
 }
 
-static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, uint64_t value,
-                                          uint32_t thread) {
+WEIR__NOINLINE static const weir_cpu_votes *await_anything(weir_cpu_scope scope, uint32_t which,
+                                                           uint64_t value, uint32_t thread) {
     crew *c = own.block->has_waited ? own.crew : begin_waiting(thread);
     warp *w = &c->warps[thread / LANES];
     const uint32_t lane = thread % LANES;
-    w->ready &= ~(1U << lane);
+    const uint32_t ready = w->ready &= ~(1U << lane);
     w->waiting[scope] |= 1U << lane;
     cpu_fiber *self = c->fiber_of[thread];
     if (scope == WEIR_CPU_BLOCK) {
@@ -342,11 +349,30 @@ static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, 
         w->values[lane] = value;
         self->answer = &w->votes;
     }
-    c->current = (uint32_t)pick(c);
-    if (!c->fiber_of[c->current])
-        give_fiber(c);
-    cpu_fiber *next = c->fiber_of[c->current];
+    const uint32_t rank = c->current = (uint32_t)pick(c, thread, ready);
+    cpu_fiber *next = c->fiber_of[rank] ? c->fiber_of[rank] : give_fiber(c);
+    prefetch_after(c, rank);
     return next == self ? self->answer : weir__cpu_fiber_switch(self, next);
+}
+
+/* The commonest wait, with no call but the switch: at a known barrier, ahead of a started lane. */
+static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, uint64_t value,
+                                          uint32_t thread) {
+    crew *c = own.crew;
+    if (scope != WEIR_CPU_BLOCK || value || !own.block->has_waited || which != c->barrier_line)
+        return await_anything(scope, which, value, thread);
+    thread = c->current; /* The same, but known sooner than what the kernel works out. */
+    warp *w = &c->warps[thread / LANES];
+    const uint32_t bit = 1U << thread % LANES;
+    cpu_fiber **fibers = &c->fiber_of[thread];
+    if (!(w->ready & bit << 1) || !fibers[1])
+        return await_anything(WEIR_CPU_BLOCK, which, 0, thread);
+    w->ready &= ~bit;
+    w->waiting[WEIR_CPU_BLOCK] |= bit;
+    c->current = thread + 1;
+    fibers[0]->answer = &c->votes;
+    prefetch_after(c, thread + 1);
+    return weir__cpu_fiber_switch(fibers[0], fibers[1]);
 }
 
 static void skip_barriers(void) {
@@ -392,6 +418,6 @@ void weir__cpu_serve_blocks(const weir_cpu_kernel *kernel, weir_cpu_block *block
     block->wait = await_others;
     block->skip_barriers = skip_barriers;
     if (setjmp(exit) == 0)
-        hooks->take_blocks(args);
+        hooks->take_blocks(block, args);
     return_crew();
 }

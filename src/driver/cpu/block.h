@@ -13,7 +13,8 @@
 
 /* What a block needs of its launch. */
 typedef struct cpu_block_hooks {
-    void (*take_blocks)(void **args); /* Calls the kernel's `run_block` for each. */
+    void (*take_blocks)(weir_cpu_block *block,
+                        void **args); /* Calls the kernel's `run_block` for each. */
     void (*sync_grid)(void);
     void (*fail)(const char *reason); /* The block then ends. */
 } cpu_block_hooks;

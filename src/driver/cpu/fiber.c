@@ -47,23 +47,34 @@ static void depart(cpu_fiber *from, cpu_fiber *to) {
 }
 
 static const void *arrive(transfer left) {
+    left.from->context = left.context;
+    return left.from->successor->answer;
+}
+
+static const void *arrive_and_report(transfer left) {
     cpu_fiber *from = left.from;
-    from->context = left.context;
     if (__sanitizer_finish_switch_fiber)
         __sanitizer_finish_switch_fiber(from->fake_stack, &from->stack, &from->stack_bytes);
-    return from->successor->answer;
+    return arrive(left);
+}
+
+__attribute__((noinline)) static const void *switch_in_full(cpu_fiber *from, cpu_fiber *to) {
+    depart(from, to);
+    return to->main ? weir__jump_fcontext(to->context, from)
+                    : weir__ontop_fcontext(to->context, from, arrive_and_report);
 }
 
 const void *weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to) {
-    depart(from, to);
-    return to->main ? weir__jump_fcontext(to->context, from)
-                    : weir__ontop_fcontext(to->context, from, arrive);
+    if (__sanitizer_start_switch_fiber || to->main)
+        return switch_in_full(from, to);
+    from->successor = to;
+    return weir__ontop_fcontext(to->context, from, arrive);
 }
 
 static const void *enter(transfer left) {
     cpu_fiber *self = left.from->successor;
     cpu_fiber *(*main)(void) = self->main;
-    arrive(left);
+    arrive_and_report(left);
     self->main = NULL;
     return weir__cpu_fiber_switch(self, main());
 }

@@ -38,6 +38,13 @@ const void *weir__cpu_fiber_switch(cpu_fiber *from, cpu_fiber *to);
 /* Calls `main`, which must not return, on top of the stack of `to`, which is suspended. */
 void weir__cpu_fiber_interrupt(cpu_fiber *from, cpu_fiber *to, cpu_fiber *(*main)(void));
 
+/* A block's stacks do not fit the first cache, so each switch would wait for the next one's top. */
+static inline void weir__cpu_fiber_prefetch(const cpu_fiber *fiber) {
+    __builtin_prefetch(fiber->context);
+    __builtin_prefetch((const char *)fiber->context + 64);
+    __builtin_prefetch((const char *)fiber->context + 128);
+}
+
 /* For one that will never be resumed. */
 void weir__cpu_fiber_abandon(cpu_fiber *fiber);
 

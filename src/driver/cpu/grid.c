@@ -185,16 +185,16 @@ static void end_cooperation(void) {
 
 /* Blocks. */
 
-static void step_to_next_block(weir_cpu_block *block) {
-    uint32_t *at = block->block_index;
-    for (int axis = 0; axis < 3 && ++at[axis] == block->grid_size[axis]; axis++)
-        at[axis] = 0;
+/* A kernel loads x and y as one word, which would have to wait for two separate stores. */
+static void set_block_index(weir_cpu_block *block, uint32_t x, uint32_t y, uint32_t z) {
+    typedef uint32_t pair __attribute__((vector_size(2 * sizeof(uint32_t))));
+    memcpy(block->block_index, &(pair){x, y}, sizeof(pair));
+    block->block_index[2] = z;
 }
 
-static void take_blocks(void **args) {
+static void take_blocks(weir_cpu_block *block, void **args) {
     cpu_node *node = running.node;
     const cpu_launch *work = running.work;
-    weir_cpu_block *block = &running.block;
     uint8_t sms[CPU_NUM_SMS];
     const uint32_t num_sms = weir__cpu_list_sms(&node->sms, sms);
     while (!weir__cpu_is_dropped(node)) {
@@ -203,11 +203,12 @@ static void take_blocks(void **args) {
         if (first >= end)
             return;
         const uint64_t row = first / work->grid_size[0];
-        block->block_index[0] = (uint32_t)(first % work->grid_size[0]);
-        block->block_index[1] = (uint32_t)(row % work->grid_size[1]);
-        block->block_index[2] = (uint32_t)(row / work->grid_size[1]);
+        uint32_t x = (uint32_t)(first % work->grid_size[0]);
+        uint32_t y = (uint32_t)(row % work->grid_size[1]);
+        uint32_t z = (uint32_t)(row / work->grid_size[1]);
         uint32_t sm = (uint32_t)(first % num_sms);
-        for (uint64_t i = first; i < end; i++, step_to_next_block(block)) {
+        for (uint64_t i = first; i < end; i++) {
+            set_block_index(block, x, y, z);
             block->sm = sms[sm];
             sm = sm + 1 < num_sms ? sm + 1 : 0;
             work->kernel->run_block(block, args);
@@ -215,6 +216,11 @@ static void take_blocks(void **args) {
                 weir__cpu_finish_block();
             if (work->groups.is_cooperative)
                 end_cooperation();
+            if (++x < work->grid_size[0])
+                continue;
+            x = 0;
+            y = y + 1 < work->grid_size[1] ? y + 1 : 0;
+            z += y == 0;
         }
     }
 }
