@@ -42,7 +42,6 @@ void weir__cpu_fiber_interrupt(cpu_fiber *from, cpu_fiber *to, cpu_fiber *(*main
 static inline void weir__cpu_fiber_prefetch(const cpu_fiber *fiber) {
     __builtin_prefetch(fiber->context);
     __builtin_prefetch((const char *)fiber->context + 64);
-    __builtin_prefetch((const char *)fiber->context + 128);
 }
 
 /* For one that will never be resumed. */
