@@ -185,9 +185,16 @@ static void end_cooperation(void) {
 
 /* Blocks. */
 
-static void take_blocks(cpu_node *node, const cpu_launch *work, void **args) {
-    static const cpu_block_hooks hooks = {sync_grid, fail};
-    weir_cpu_block *block = &running.block;
+/* A kernel loads x and y as one word, which would have to wait for two separate stores. */
+static void set_block_index(weir_cpu_block *block, uint32_t x, uint32_t y, uint32_t z) {
+    typedef uint32_t pair __attribute__((vector_size(2 * sizeof(uint32_t))));
+    memcpy(block->block_index, &(pair){x, y}, sizeof(pair));
+    block->block_index[2] = z;
+}
+
+static void take_blocks(weir_cpu_block *block, void **args) {
+    cpu_node *node = running.node;
+    const cpu_launch *work = running.work;
     uint8_t sms[CPU_NUM_SMS];
     const uint32_t num_sms = weir__cpu_list_sms(&node->sms, sms);
     while (!weir__cpu_is_dropped(node)) {
@@ -195,21 +202,31 @@ static void take_blocks(cpu_node *node, const cpu_launch *work, void **args) {
         const uint64_t end = WEIR__MIN(first + work->blocks_per_batch, work->num_blocks);
         if (first >= end)
             return;
+        const uint64_t row = first / work->grid_size[0];
+        uint32_t x = (uint32_t)(first % work->grid_size[0]);
+        uint32_t y = (uint32_t)(row % work->grid_size[1]);
+        uint32_t z = (uint32_t)(row / work->grid_size[1]);
+        uint32_t sm = (uint32_t)(first % num_sms);
         for (uint64_t i = first; i < end; i++) {
-            const uint64_t row = i / work->grid_size[0];
-            block->block_index[0] = (uint32_t)(i % work->grid_size[0]);
-            block->block_index[1] = (uint32_t)(row % work->grid_size[1]);
-            block->block_index[2] = (uint32_t)(row / work->grid_size[1]);
-            block->sm = sms[i % num_sms];
-            if (!weir__cpu_run_block(work->kernel, block, args, &hooks))
-                return;
+            set_block_index(block, x, y, z);
+            block->sm = sms[sm];
+            sm = sm + 1 < num_sms ? sm + 1 : 0;
+            work->kernel->run_block(block, args);
+            if (block->has_waited)
+                weir__cpu_finish_block();
             if (work->groups.is_cooperative)
                 end_cooperation();
+            if (++x < work->grid_size[0])
+                continue;
+            x = 0;
+            y = y + 1 < work->grid_size[1] ? y + 1 : 0;
+            z += y == 0;
         }
     }
 }
 
 void weir__cpu_run_blocks(cpu_node *node) {
+    static const cpu_block_hooks hooks = {take_blocks, sync_grid, fail};
     cpu_launch *work = weir__cpu_data(node);
     const uint32_t *sizes = work->kernel->param_sizes;
     void *args[CPU_MAX_PARAMS];
@@ -232,9 +249,8 @@ void weir__cpu_run_blocks(cpu_node *node) {
     memcpy(block->grid_size, work->grid_size, sizeof block->grid_size);
     memcpy(block->block_size, work->block_size, sizeof block->block_size);
     if (block->dynamic_shared)
-        take_blocks(node, work, args);
+        weir__cpu_serve_blocks(work->kernel, block, args, &hooks);
     else
         fail("there is no memory for its shared memory");
-    weir__cpu_return_stacks();
     running.work = NULL;
 }
