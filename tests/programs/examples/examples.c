@@ -1,87 +1,19 @@
-/* Runs the examples as a user would. They take their device from $WEIR_DEVICE, as the suite does.
- */
-#include <arpa/inet.h>
+/* Runs the one-file examples as a user would. */
 #include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "support/support.h"
+#include "run.h"
 
 /* An input frame takes several staging chunks, and an output frame no whole number of blocks. */
 enum { WIDTH = 602, HEIGHT = 422 };
 enum { ROW_BYTES = WIDTH * 4, IN_BYTES = ROW_BYTES * HEIGHT, OUT_BYTES = IN_BYTES / 4 };
-enum { MAX_SOCKETS = 32, PATIENCE_SECONDS = 60, SHORT_TIMEOUT_MS = 2000, LONG_TIMEOUT_MS = 600000 };
+enum { SHORT_TIMEOUT_MS = 2000, LONG_TIMEOUT_MS = 600000 };
 
 static uint8_t frame[IN_BYTES], received[OUT_BYTES];
-
-static struct {
-    pid_t pid;
-    int output, port, sockets[MAX_SOCKETS], num_sockets;
-    char text[4096];
-} run;
-
-static int set_up(void **state) {
-    (void)state;
-    memset(&run, 0, sizeof run);
-    run.output = memfd_create("output", MFD_CLOEXEC);
-    return run.output < 0;
-}
-
-static int tear_down(void **state) {
-    (void)state;
-    if (run.pid && kill(run.pid, SIGKILL) == 0)
-        waitpid(run.pid, NULL, 0);
-    for (int i = 0; i < run.num_sockets; i++)
-        close(run.sockets[i]);
-    return close(run.output);
-}
-
-/* The examples lie beside this program, wherever that has been moved. */
-static void start(char **argv) {
-    char self[PATH_MAX] = "", path[PATH_MAX + 32];
-    assert_true(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
-    (void)snprintf(path, sizeof path, "%.*s/%s", (int)(strrchr(self, '/') - self), self, argv[0]);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, run.output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, run.output, STDERR_FILENO);
-    int error = posix_spawn(&run.pid, path, &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    assert_int_equal(error, 0);
-}
-
-static const char *read_output(void) {
-    memset(run.text, 0, sizeof run.text);
-    assert_true(pread(run.output, run.text, sizeof run.text - 1, 0) >= 0);
-    return run.text;
-}
-
-static int count_lines(const char *text) {
-    int count = 0;
-    for (const char *at = text; *at; at++)
-        count += *at == '\n' || !at[1];
-    return count;
-}
-
-/* Expects an exit status, and so many lines of output, which hold `text`. */
-static void assert_ends(int code, int num_lines, const char *text) {
-    int status = 0;
-    EVENTUALLY(waitpid(run.pid, &status, WNOHANG) == run.pid);
-    run.pid = 0;
-    read_output();
-    if (!WIFEXITED(status) || WEXITSTATUS(status) != code || !strstr(run.text, text) ||
-        count_lines(run.text) != num_lines)
-        fail_msg("expected exit %d and '%s', but got %#x and:\n%s", code, text, status, run.text);
-}
 
 static void start_relay(int width, int timeout_ms, int port) {
     const int numbers[] = {width, HEIGHT, timeout_ms, port};
@@ -92,12 +24,8 @@ static void start_relay(int width, int timeout_ms, int port) {
 }
 
 static void open_relay(int timeout_ms) {
-    static const char greeting[] = "relay: listening on 127.0.0.1:";
     start_relay(WIDTH, timeout_ms, 0);
-    EVENTUALLY(strchr(read_output(), '\n'));
-    if (strncmp(run.text, greeting, strlen(greeting)) != 0)
-        fail_msg("the relay did not start:\n%s", run.text);
-    run.port = (int)strtol(run.text + strlen(greeting), NULL, 10);
+    await_port("relay: listening on 127.0.0.1:");
 }
 
 /* The relay must have reported so many connections, and no other. */
@@ -115,28 +43,6 @@ static void assert_reports(int number, const char *step, const char *cause) {
     const size_t size = strcspn(line, "\n");
     if (!memmem(line, size, step, strlen(step)) || !memmem(line, size, cause, strlen(cause)))
         fail_msg("expected %s and '%s' of connection %d in:\n%s", step, cause, number, run.text);
-}
-
-static struct sockaddr_in loopback(int port) {
-    return (struct sockaddr_in){.sin_family = AF_INET,
-                                .sin_port = htons((uint16_t)port),
-                                .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-static int open_socket(void) {
-    const struct timeval limit = {.tv_sec = PATIENCE_SECONDS};
-    assert_true(run.num_sockets < MAX_SOCKETS);
-    int fd = run.sockets[run.num_sockets++] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit), 0);
-    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit), 0);
-    return fd;
-}
-
-static int connect_client(void) {
-    struct sockaddr_in address = loopback(run.port);
-    int client = open_socket();
-    assert_int_equal(connect(client, (struct sockaddr *)&address, sizeof address), 0);
-    return client;
 }
 
 /* Each seed stands for another frame. */
@@ -161,15 +67,6 @@ static void assert_receives_half(int client, uint64_t seed) {
 static void assert_is_served(int client, uint64_t seed) {
     send_part(client, seed, 0, IN_BYTES);
     assert_receives_half(client, seed);
-}
-
-static void assert_closes_without_a_byte(int client) {
-    assert_int_equal(recv(client, received, 1, 0), 0);
-}
-
-/* Whether bytes, or the end of the connection, have arrived. */
-static bool has_news(int client) {
-    return poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, 0) != 0;
 }
 
 TEST(hello_prints_what_went_through_the_array) {
@@ -263,8 +160,6 @@ TEST(relay_refuses_a_frame_too_small_to_halve) {
     start_relay(1, LONG_TIMEOUT_MS, 0);
     assert_ends(2, 1, "WIDTH must be 2 to");
 }
-
-#define EXAMPLE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 TEST_MAIN(EXAMPLE(hello_prints_what_went_through_the_array),
           EXAMPLE(roots_answers_each_request_in_order),
