@@ -24,8 +24,9 @@ typedef struct warp_map {
     warp_linear u, v;
 
     warp_tent tents[2];
-    float row_reach;      /* The filter is zero from this many rows above and below its centre. */
-    uint32_t has_outside; /* Some of the output is not covered by the source. */
+    float row_reach;        /* The filter is zero from this many rows above and below its centre. */
+    uint32_t has_outside;   /* Some of the output is not covered by the source. */
+    uint32_t is_over_black; /* Multiply colours by alpha, for an output that has none. */
 
     uint32_t is_view;
     float yaw_turns; /* From -0.5 to 0.5. */

@@ -72,6 +72,47 @@ static void plan_image(warp_plan *plan, turn by, double shrink_x, double shrink_
     map->row_reach = (float)(scale_v * (reach_x * fabs(by.sin) + reach_y * fabs(by.cos)));
 }
 
+/* Returns the image's size in bytes. */
+static size_t lay_out(weir_image *out, warp_format format, uint32_t width, uint32_t height) {
+    size_t pixels = (size_t)width * height, pairs = (width + 1) / 2;
+    *out = (weir_image){.format = WEIR_IMAGE_RGBA, .width = width, .height = height};
+    if (format == WARP_RGBA)
+        return 4 * pixels;
+    out->format = format == WARP_NV12 ? WEIR_IMAGE_NV12 : WEIR_IMAGE_I420;
+    if (format == WARP_NV12)
+        out->plane_pitches[0] = 2 * pairs; /* With an odd width, a byte more than luma's. */
+    return pixels + 2 * pairs * ((height + 1) / 2);
+}
+
+static void plan_formats(warp_plan *plan, const warp_request *request) {
+    plan->source_bytes =
+        lay_out(&plan->source, request->source_format, plan->source_width, plan->source_height);
+    plan->result_bytes =
+        lay_out(&plan->result, request->result_format, plan->map.width, plan->map.height);
+    plan->map.is_over_black = request->result_format != WARP_RGBA;
+
+    /* weir would guess for each side by itself, and a resize could then change the matrix. */
+    const weir_image *yuv = request->source_format != WARP_RGBA ? &plan->source : &plan->result;
+    weir_color_matrix guess =
+        yuv->width >= 1280 || yuv->height > 576 ? WEIR_MATRIX_BT709 : WEIR_MATRIX_BT601;
+    plan->source.matrix = plan->result.matrix = request->matrix ? request->matrix : guess;
+    plan->source.is_full_range = plan->result.is_full_range = request->is_full_range;
+}
+
+static bool fits_blit(const weir_image *of) {
+    return of->width <= WEIR_MAX_IMAGE_SIDE && of->height <= WEIR_MAX_IMAGE_SIDE;
+}
+
+/*
+ * A blit has the same filter as the warp kernel, but does not weight colour by alpha. Nor does it
+ * read a mip level, without which a tiny output leaves a few threads to read the whole source.
+ */
+static bool can_blit(const warp_plan *plan, const warp_request *request, turn by) {
+    return (request->is_opaque || request->source_format != WARP_RGBA) && !request->is_view &&
+           by.is_right_angle && plan->level == 0 && fits_blit(&plan->source) &&
+           fits_blit(&plan->result);
+}
+
 warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
                          uint32_t source_height) {
     turn by = make_turn(request->rotate);
@@ -88,5 +129,9 @@ warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
     else
         plan_image(&plan, by, (double)turned_width / plan.map.width,
                    (double)turned_height / plan.map.height);
+    plan_formats(&plan, request);
+    plan.is_one_blit = can_blit(&plan, request, by);
+    if (plan.is_one_blit)
+        plan.source.quarter_turns = (uint32_t)(4 + remainder(request->rotate, 360) / 90) % 4;
     return plan;
 }

@@ -36,11 +36,47 @@ weir_status warp_sample(weir_stream *stream, weir_kernel *kernel, const warp_pla
     return warp_sample_texture(stream, kernel, plan, texture, out);
 }
 
+static weir_status allocate(weir_stream *stream, const char *label, size_t size,
+                            weir_buffer **memory) {
+    return weir_buffer_create(weir_get_context(stream),
+                              WEIR_BUFFER_OPTIONS(.label = label, .size = size), memory);
+}
+
+static weir_image packed_rgba(const weir_image *like) {
+    return (weir_image){.format = WEIR_IMAGE_RGBA, .width = like->width, .height = like->height};
+}
+
+static size_t rgba_bytes(const weir_image *like) {
+    return (size_t)4 * like->width * like->height;
+}
+
+static weir_status blit(weir_stream *stream, weir_image dst, weir_buffer *to, weir_image source,
+                        weir_buffer *from) {
+    dst.span = weir_span_buffer(to);
+    source.span = weir_span_buffer(from);
+    return weir_blit(stream, &dst, &source, 1, WEIR_BLIT_OPTIONS(.filter = WEIR_RESIZE_ANTIALIAS));
+}
+
+/* A launch cannot bind ordinary memory to a blit, so a copy comes first. */
+static weir_status record_upload_and_blit(weir_stream *stream, const warp_plan *plan,
+                                          weir_image dst, weir_buffer *to, weir_node **upload) {
+    WEIR_AUTO weir_buffer *source = NULL;
+    TRY(allocate(stream, "source", plan->source_bytes, &source));
+    TRY(weir_copy(stream, weir_span_buffer(source), weir_span_unbound(plan->source_bytes)));
+    TRY(weir_stream_get_last_node(stream, upload));
+    return blit(stream, dst, to, plan->source, source);
+}
+
 static weir_status record_upload(weir_stream *stream, const warp_plan *plan, weir_array *array,
                                  weir_node **node) {
-    size_t size = (size_t)4 * plan->source_width * plan->source_height;
-    TRY(weir_array_copy_from(stream, array, weir_span_unbound(size), NULL));
-    return weir_stream_get_last_node(stream, node);
+    if (plan->source.format == WEIR_IMAGE_RGBA) {
+        TRY(weir_array_copy_from(stream, array, weir_span_unbound(plan->source_bytes), NULL));
+        return weir_stream_get_last_node(stream, node);
+    }
+    WEIR_AUTO weir_buffer *rgba = NULL;
+    TRY(allocate(stream, "source as RGBA", rgba_bytes(&plan->source), &rgba));
+    TRY(record_upload_and_blit(stream, plan, packed_rgba(&plan->source), rgba, node));
+    return weir_array_copy_from(stream, array, weir_span_buffer(rgba), NULL);
 }
 
 /* Gives the array that holds the plan's level of the source once the stream gets there. */
@@ -65,16 +101,26 @@ static weir_status record_source(weir_stream *stream, const warp_plan *plan, wei
     return weir_mipmap_get_level(mipmap, plan->level, level);
 }
 
+static weir_status record_warp(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
+                               weir_buffer *result, weir_node **upload) {
+    WEIR_AUTO weir_array *level = NULL;
+    TRY(record_source(stream, plan, upload, &level));
+    if (plan->result.format == WEIR_IMAGE_RGBA)
+        return warp_sample(stream, kernel, plan, level, result);
+
+    WEIR_AUTO weir_buffer *rgba = NULL;
+    TRY(allocate(stream, "result as RGBA", rgba_bytes(&plan->result), &rgba));
+    TRY(warp_sample(stream, kernel, plan, level, rgba));
+    return blit(stream, plan->result, result, packed_rgba(&plan->result), rgba);
+}
+
 static weir_status record(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
                           warp_graph *out) {
-    WEIR_AUTO weir_array *level = NULL;
     WEIR_AUTO weir_buffer *result = NULL;
-    size_t size = (size_t)4 * plan->map.width * plan->map.height;
-    TRY(weir_buffer_create(weir_get_context(stream),
-                           WEIR_BUFFER_OPTIONS(.label = "result", .size = size), &result));
-    TRY(record_source(stream, plan, &out->upload, &level));
-    TRY(warp_sample(stream, kernel, plan, level, result));
-    TRY(weir_copy(stream, weir_span_unbound(size), weir_span_buffer(result)));
+    TRY(allocate(stream, "result", plan->result_bytes, &result));
+    TRY(plan->is_one_blit ? record_upload_and_blit(stream, plan, plan->result, result, &out->upload)
+                          : record_warp(stream, kernel, plan, result, &out->upload));
+    TRY(weir_copy(stream, weir_span_unbound(plan->result_bytes), weir_span_buffer(result)));
     return weir_stream_get_last_node(stream, &out->download);
 }
 

@@ -20,12 +20,13 @@ WEIR_DEVICE void blend_add(blend *sum, weir_tex source, int x, int y, float weig
     sum->weight += weight;
 }
 
-WEIR_DEVICE uint32_t blend_finish(blend sum, float opacity) {
+WEIR_DEVICE uint32_t blend_finish(blend sum, const warp_map *map, float opacity) {
     if (sum.alpha <= 0.0f)
         return 0;
-    float scale = 1.0f / sum.alpha;
-    return weir_pack_rgba8(weir_make_float4(sum.red * scale, sum.green * scale, sum.blue * scale,
-                                            opacity * sum.alpha / sum.weight));
+    float alpha = opacity * sum.alpha / sum.weight;
+    float scale = (map->is_over_black ? alpha : 1.0f) / sum.alpha;
+    return weir_pack_rgba8(
+        weir_make_float4(sum.red * scale, sum.green * scale, sum.blue * scale, alpha));
 }
 
 WEIR_DEVICE float evaluate(warp_linear f, float x, float y) {
@@ -69,7 +70,7 @@ WEIR_DEVICE uint32_t sample_image(weir_tex source, const warp_map *map, float u,
             blend_add(&sum, source, x, y, fabsf(weight));
         }
     }
-    return blend_finish(sum, opacity);
+    return blend_finish(sum, map, opacity);
 }
 
 /*
@@ -98,7 +99,7 @@ WEIR_DEVICE uint32_t sample_panorama(weir_tex source, const warp_map *map, float
     blend_add(&sum, source, east, y, dx * (1.0f - dy));
     blend_add(&sum, source, west, y + 1, (1.0f - dx) * dy);
     blend_add(&sum, source, east, y + 1, dx * dy);
-    return blend_finish(sum, 1.0f);
+    return blend_finish(sum, map, 1.0f);
 }
 
 /* `source` is RGBA8: point-sampled, clamped, addressed in texels and read as normalized floats. */

@@ -6,6 +6,9 @@
 
 #include "map.h"
 
+/* How pixels lie in host memory. Rows and planes are packed, as in ffmpeg's rawvideo. */
+typedef enum warp_format { WARP_RGBA, WARP_NV12, WARP_YUV420P } warp_format;
+
 /* What to do to an image. All zero leaves it unchanged. Angles are finite, and in degrees. */
 typedef struct warp_request {
     uint32_t width, height; /* Of the output. Zero: the source's, swapped by a quarter turn. */
@@ -13,13 +16,21 @@ typedef struct warp_request {
     bool is_view;           /* The source is an equirectangular panorama. */
     double yaw, pitch;      /* To the right, and up. */
     double fov;             /* Horizontal, above 0 and below 180. */
+    bool is_opaque;         /* An RGBA source's alpha is 255 everywhere. */
+    warp_format source_format, result_format;
+    /* Of both, where they are YUV. By default, the size of the first that is gives the matrix. */
+    weir_color_matrix matrix;
+    bool is_full_range;
 } warp_request;
 
 /* A request, worked out for one size of source. */
 typedef struct warp_plan {
     uint32_t source_width, source_height;
-    uint32_t level; /* The mip level to sample. At 0, no mipmap is needed. */
-    warp_map map;   /* Has the output's size. */
+    uint32_t level;            /* The mip level to sample. At 0, no mipmap is needed. */
+    warp_map map;              /* Has the output's size. */
+    weir_image source, result; /* Their layouts, without memory. */
+    size_t source_bytes, result_bytes;
+    bool is_one_blit; /* weir_blit can do it all, so a graph needs no texture and no warp kernel. */
 } warp_plan;
 
 warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
@@ -32,7 +43,7 @@ extern const weir_kernels warp_kernels;
 weir_status warp_load_kernel(weir_context *context, weir_kernel **out);
 
 /*
- * Warps an image that is on the device into `out`, as packed rows. `level` is the plan's level of
+ * Warps an image that is on the device into `out`, as packed RGBA. `level` is the plan's level of
  * an alpha-weighted mipmap, or a plain array for level 0.
  */
 weir_status warp_sample(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
@@ -49,7 +60,7 @@ typedef struct warp_graph {
     weir_node *upload, *download;
 } warp_graph;
 
-/* Captures an upload, the mip levels that the plan needs, the warp and a download. */
+/* Captures an upload, all that the plan needs on the device, and a download. */
 weir_status warp_capture(weir_stream *stream, weir_kernel *kernel, const warp_plan *plan,
                          warp_graph *out);
 

@@ -4,7 +4,7 @@ endif()
 
 weir_add_suite(warp-codecs codecs.c pictures.c CPU_ONLY LIBRARIES weir_image PkgConfig::codecs)
 weir_add_suite(warp-geometry geometry.c pictures.c LIBRARIES weir_warp weir_image weir_internal)
-foreach(name IN ITEMS files frames)
+foreach(name IN ITEMS files frames yuv)
     weir_add_suite(warp-${name} ${name}.c pictures.c tool.c LIBRARIES weir_image)
     add_dependencies(test-warp-${name} weir-warp)
 endforeach()

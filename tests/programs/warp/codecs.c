@@ -113,6 +113,8 @@ static image decoded(blob file) {
     if (!image_decode(file.bytes, file.size, IMAGE_MAX_PIXELS, &result, &error))
         fail_msg("%s", error.text);
     free(file.bytes);
+    for (size_t i = 3; result.is_opaque && i < image_bytes(result.width, result.height); i += 4)
+        assert_int_equal(result.pixels[i], 255);
     return result;
 }
 

@@ -44,6 +44,20 @@ TEST(a_batch_of_many_shapes_survives_its_bad_files) {
     }
 }
 
+/* They take different graphs, and only the one for alpha keeps hidden colour from bleeding. */
+TEST(opaque_and_transparent_images_of_one_size_share_a_run) {
+    PICTURE solid = picture_flat(2, 1, RGBA(0, 200, 0, 255));
+    PICTURE masked = picture_flat(2, 1, RGBA(0, 200, 0, 0));
+    memcpy(solid.pixels, RGBA(200, 0, 0, 255), 4);
+    memcpy(masked.pixels, RGBA(200, 0, 0, 254), 4);
+    static const char *const names[] = {"a.png", "b.png", "c.png", "d.png", "e.png"};
+    for (size_t i = 0; i < 5; i++)
+        save_png(names[i], i < 4 ? &solid : &masked);
+    assert_int_equal(tool_run("a.png b.png c.png d.png e.png -o out --size 1x1"), 0);
+    assert_image_is("out/d.png", &(image){1, 1, (uint8_t[]){100, 100, 0, 255}});
+    assert_image_is("out/e.png", &(image){1, 1, (uint8_t[]){200, 0, 0, 127}});
+}
+
 TEST(content_gives_the_input_format_and_the_extension_the_output_format) {
     PICTURE source = picture_flat(64, 48, RGBA(10, 120, 240, 255));
     picture_add_profile(&source, "RGB ");
@@ -131,6 +145,14 @@ TEST(a_mistake_gets_one_line_before_any_work) {
         {"a.png -o b.png --chart", "--chart", 2},
         {"a.png -o -", "--raw", 2},
         {"- - -o - --raw 1x1", "one input", 2},
+        {"- -o - --raw 2x2 --pix-fmt nv21", "--pix-fmt 'nv21': expected rgba, nv12", 2},
+        {"- -o - --raw 2x2 --to-pix-fmt gray", "--to-pix-fmt 'gray'", 2},
+        {"- -o - --raw 2x2 --pix-fmt nv12 --colorspace fcc", "--colorspace 'fcc'", 2},
+        {"- -o - --raw 2x2 --pix-fmt nv12 --color-range wide", "--color-range 'wide'", 2},
+        {"- -o - --raw 2x2 --color-range tv", "need nv12 or yuv420p", 2},
+        {"- -o - --raw 32769x2 --pix-fmt nv12 --size 2x2", "32769x2: a YUV frame's sides", 2},
+        {"- -o - --raw 32769x2 --to-pix-fmt nv12 --rotate 90", "2x32769: a YUV frame's sides", 2},
+        {"a.png -o b.png --pix-fmt nv12", "need --raw", 2},
         {"a.png -o b.png --device abacus", "--device 'abacus'", 1},
         {"a.png -o b.gif", "b.gif: the output must end in", 1},
         {"a.png c.png x/a.png -o out", "would both be written to out/a.png", 1},
@@ -173,6 +195,7 @@ TEST(a_terminal_gets_progress) {
 }
 
 TEST_MAIN(TOOL_CASE(a_batch_of_many_shapes_survives_its_bad_files),
+          TOOL_CASE(opaque_and_transparent_images_of_one_size_share_a_run),
           TOOL_CASE(content_gives_the_input_format_and_the_extension_the_output_format),
           TOOL_CASE(an_input_is_replaced_through_a_link_and_keeps_its_mode),
           TOOL_CASE(a_failed_write_keeps_the_old_file),

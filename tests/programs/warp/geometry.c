@@ -89,6 +89,23 @@ TEST(a_resize_is_an_alpha_weighted_tent) {
     }
 }
 
+TEST(a_blit_turns_and_resizes_an_opaque_image_as_the_kernel_does) {
+    static const uint32_t sizes[][2] = {{0, 0},   {100, 60}, {77, 41},
+                                        {3, 120}, {260, 2},  {230, 240}};
+    PICTURE source = picture_noise(201, 123, 2);
+    for (size_t i = 0; i < image_bytes(201, 123); i += 4)
+        source.pixels[i + 3] = 255;
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        for (int angle = -90; angle <= 180; angle += 90) {
+            warp_request request = {sizes[i][0], sizes[i][1], angle};
+            PICTURE want = warped(&source, request);
+            request.is_opaque = true;
+            assert_true(warp_make_plan(&request, 201, 123).is_one_blit);
+            PICTURE got = warped(&source, request);
+            assert_pictures_near(&got, &want, request.width ? 1 : 0);
+        }
+}
+
 TEST(shrinking_one_axis_blurs_only_that_axis) {
     PICTURE source = picture_flat(999, 8, RGBA(0, 0, 0, 255));
     for (uint32_t y = 0; y < source.height; y++)
@@ -239,6 +256,7 @@ TEST(one_graph_warps_each_queued_frame_in_its_own_memory) {
 
 TEST_MAIN(CASE(right_angles_keep_every_byte), CASE(an_image_too_wide_for_a_mipmap_turns_exactly),
           CASE(a_resize_is_an_alpha_weighted_tent), CASE(shrinking_one_axis_blurs_only_that_axis),
+          CASE(a_blit_turns_and_resizes_an_opaque_image_as_the_kernel_does),
           CASE(hidden_colour_does_not_bleed),
           CASE(any_angle_turns_clockwise_with_a_transparent_outside),
           CASE(a_view_looks_right_and_up_with_square_pixels), CASE(a_view_has_no_step_at_the_back),

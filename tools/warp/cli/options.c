@@ -21,8 +21,12 @@ const char options_help[] =
     "      --rotate DEG           turn clockwise; 90 and 270 swap the default size\n"
     "      --view YAW,PITCH,HFOV  look into an equirectangular panorama; in degrees,\n"
     "                             to the right, up, and across the picture\n"
-    "      --raw WxH              INPUT and OUTPUT hold RGBA frames, and INPUT's are this\n"
+    "      --raw WxH              INPUT and OUTPUT hold raw frames, and INPUT's are this\n"
     "                             size; - is stdin or stdout\n"
+    "      --pix-fmt FORMAT       of the frames: rgba (default), nv12 or yuv420p\n"
+    "      --to-pix-fmt FORMAT    of OUTPUT's frames, if they differ\n"
+    "      --colorspace MATRIX    of YUV: bt601, bt709 or bt2020 (default: by the size)\n"
+    "      --color-range RANGE    of YUV: tv (default) or pc\n"
     "      --device DEVICE        auto, cpu or cuda:N (default: $WEIR_DEVICE, else auto)\n"
     "      --chart                take no input, and write a test chart\n"
     "  -h, --help                 show this help\n"
@@ -78,14 +82,82 @@ static bool parse_view(const char *text, warp_request *request) {
            report("--view '%s': HFOV must be above 0 and below 180", text);
 }
 
+/* A word that a flag takes. A list of them ends with a NULL name. */
+typedef struct choice {
+    const char *name;
+    int value;
+} choice;
+
+/* ffmpeg's names, and the short ones of its scale filter. */
+static const choice formats[] = {
+    {"rgba", WARP_RGBA}, {"nv12", WARP_NV12}, {"yuv420p", WARP_YUV420P}, {0}};
+static const choice matrices[] = {{"bt601", WEIR_MATRIX_BT601},
+                                  {"bt470bg", WEIR_MATRIX_BT601},
+                                  {"smpte170m", WEIR_MATRIX_BT601},
+                                  {"bt709", WEIR_MATRIX_BT709},
+                                  {"bt2020", WEIR_MATRIX_BT2020},
+                                  {"bt2020nc", WEIR_MATRIX_BT2020},
+                                  {0}};
+static const choice ranges[] = {
+    {"tv", false}, {"limited", false}, {"pc", true}, {"full", true}, {0}};
+
+static const choice *choose(const char *flag, const choice *among, const char *expected) {
+    for (; among->name; among++)
+        if (strcmp(among->name, optarg) == 0)
+            return among;
+    report("%s '%s': expected %s", flag, optarg, expected);
+    return NULL;
+}
+
+static bool parse_format(const char *flag, warp_format *out) {
+    const choice *chosen = choose(flag, formats, "rgba, nv12 or yuv420p");
+    if (chosen)
+        *out = (warp_format)chosen->value;
+    return chosen;
+}
+
+static bool parse_matrix(options *out) {
+    const choice *chosen = choose("--colorspace", matrices, "bt601, bt709 or bt2020");
+    if (chosen)
+        out->request.matrix = (weir_color_matrix)chosen->value;
+    out->has_color_flag = true;
+    return chosen;
+}
+
+static bool parse_range(options *out) {
+    const choice *chosen = choose("--color-range", ranges, "tv or pc");
+    out->request.is_full_range = chosen && chosen->value;
+    out->has_color_flag = true;
+    return chosen;
+}
+
 /* Above any character, so that getopt's `optopt` tells a long flag from a short one. */
-enum { SIZE = 256, ROTATE, VIEW, RAW, DEVICE, CHART, HELP, VERSION };
+enum {
+    SIZE = 256,
+    ROTATE,
+    VIEW,
+    RAW,
+    PIX_FMT,
+    TO_PIX_FMT,
+    COLORSPACE,
+    COLOR_RANGE,
+    DEVICE,
+    CHART,
+    HELP,
+    VERSION
+};
 
 /* `word` is the last argument that getopt has finished with. */
 static bool parse_flag(int flag, const char *word, options *out) {
     switch (flag) {
     case SIZE: return parse_size("--size", optarg, &out->request.width, &out->request.height);
     case RAW: return parse_size("--raw", optarg, &out->raw_width, &out->raw_height);
+    case PIX_FMT: return parse_format("--pix-fmt", &out->request.source_format);
+    case TO_PIX_FMT:
+        out->has_result_format = true;
+        return parse_format("--to-pix-fmt", &out->request.result_format);
+    case COLORSPACE: return parse_matrix(out);
+    case COLOR_RANGE: return parse_range(out);
     case ROTATE: return parse_rotate(optarg, &out->request);
     case VIEW: return parse_view(optarg, &out->request);
     case 'o': out->output = optarg; return true;
@@ -103,6 +175,23 @@ static bool parse_flag(int flag, const char *word, options *out) {
     }
 }
 
+static bool check_yuv_size(const weir_image *frame) {
+    return frame->format == WEIR_IMAGE_RGBA ||
+           (frame->width <= WEIR_MAX_IMAGE_SIDE && frame->height <= WEIR_MAX_IMAGE_SIDE) ||
+           report("%ux%u: a YUV frame's sides can be up to %d", frame->width, frame->height,
+                  WEIR_MAX_IMAGE_SIDE);
+}
+
+static bool check_formats(const options *o) {
+    if (o->request.source_format == WARP_RGBA && o->request.result_format == WARP_RGBA)
+        return !o->has_color_flag ||
+               report("--colorspace and --color-range: need nv12 or yuv420p frames");
+    if (!o->raw_width)
+        return report("--pix-fmt and --to-pix-fmt: need --raw WxH");
+    warp_plan plan = warp_make_plan(&o->request, o->raw_width, o->raw_height);
+    return check_yuv_size(&plan.source) && check_yuv_size(&plan.result);
+}
+
 static bool check_combination(const options *o) {
     if (o->is_chart && (o->num_inputs || o->raw_width || o->request.is_view || o->request.rotate))
         return report("--chart: takes no input, --raw, --rotate or --view");
@@ -113,7 +202,7 @@ static bool check_combination(const options *o) {
     if (o->raw_width && o->num_inputs > 1)
         return report("--raw: takes one input, not %zu", o->num_inputs);
     if (o->raw_width && image_format_of(o->output) != IMAGE_UNKNOWN)
-        return report("%s: --raw writes RGBA frames, not an image file", o->output);
+        return report("%s: --raw writes raw frames, not an image file", o->output);
     bool has_dash = strcmp(o->output, "-") == 0;
     for (size_t i = 0; i < o->num_inputs; i++)
         has_dash |= strcmp(o->inputs[i], "-") == 0;
@@ -121,17 +210,27 @@ static bool check_combination(const options *o) {
 }
 
 bool options_parse(int argc, char **argv, options *out) {
-    static const struct option flags[] = {
-        {"output", required_argument, NULL, 'o'},    {"size", required_argument, NULL, SIZE},
-        {"rotate", required_argument, NULL, ROTATE}, {"view", required_argument, NULL, VIEW},
-        {"raw", required_argument, NULL, RAW},       {"device", required_argument, NULL, DEVICE},
-        {"chart", no_argument, NULL, CHART},         {"help", no_argument, NULL, HELP},
-        {"version", no_argument, NULL, VERSION},     {0}};
+    static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
+                                          {"size", required_argument, NULL, SIZE},
+                                          {"rotate", required_argument, NULL, ROTATE},
+                                          {"view", required_argument, NULL, VIEW},
+                                          {"raw", required_argument, NULL, RAW},
+                                          {"device", required_argument, NULL, DEVICE},
+                                          {"chart", no_argument, NULL, CHART},
+                                          {"help", no_argument, NULL, HELP},
+                                          {"version", no_argument, NULL, VERSION},
+                                          {"pix-fmt", required_argument, NULL, PIX_FMT},
+                                          {"to-pix-fmt", required_argument, NULL, TO_PIX_FMT},
+                                          {"colorspace", required_argument, NULL, COLORSPACE},
+                                          {"color-range", required_argument, NULL, COLOR_RANGE},
+                                          {0}};
     *out = (options){0};
     for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;)
         if (!parse_flag(flag, argv[optind - 1], out))
             return false;
     out->inputs = argv + optind;
     out->num_inputs = (size_t)(argc - optind);
-    return out->is_help || out->is_version || check_combination(out);
+    if (!out->has_result_format)
+        out->request.result_format = out->request.source_format;
+    return out->is_help || out->is_version || (check_combination(out) && check_formats(out));
 }

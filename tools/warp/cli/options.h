@@ -10,7 +10,8 @@ typedef struct options {
     const char *output;
     const char *device; /* NULL is weir's default. */
     warp_request request;
-    uint32_t raw_width, raw_height; /* Zero without --raw. */
+    uint32_t raw_width, raw_height;         /* Zero without --raw. */
+    bool has_result_format, has_color_flag; /* --to-pix-fmt; --colorspace or --color-range. */
     bool is_chart, is_help, is_version;
 } options;
 

@@ -48,7 +48,7 @@ struct pipeline {
     weir_loop *loop;
     slots slots;
     lane lanes[MAX_IN_FLIGHT];
-    uint32_t width, height; /* Of the source that the lanes' graphs take. */
+    image shape; /* The size and opacity of the source that the lanes' graphs take. */
     task tasks[MAX_IN_FLIGHT];
     size_t num_started, num_done;
     size_t end; /* No job from this index on is wanted. */
@@ -62,16 +62,17 @@ static bool check(const task *t, weir_status status) {
 }
 
 static warp_plan plan_of(const task *t) {
-    return warp_make_plan(t->pipeline->request, t->job.image.width, t->job.image.height);
+    warp_request request = *t->pipeline->request;
+    request.is_opaque = t->job.image.is_opaque;
+    return warp_make_plan(&request, t->job.image.width, t->job.image.height);
 }
 
 static size_t source_bytes(const task *t) {
-    return image_bytes(t->job.image.width, t->job.image.height);
+    return plan_of(t).source_bytes;
 }
 
 static size_t result_bytes(const task *t) {
-    warp_map map = plan_of(t).map;
-    return image_bytes(map.width, map.height);
+    return plan_of(t).result_bytes;
 }
 
 static bool check_device_limit(const task *t) {
@@ -137,11 +138,12 @@ static void on_warped(weir_status status, void *data) {
 static weir_status choose_lane(task *t) {
     pipeline *p = t->pipeline;
     warp_plan plan = plan_of(t);
-    if (plan.source_width != p->width || plan.source_height != p->height)
+    const image *source = &t->job.image;
+    if (source->width != p->shape.width || source->height != p->shape.height ||
+        source->is_opaque != p->shape.is_opaque)
         for (lane *at = p->lanes; at < p->lanes + MAX_IN_FLIGHT; at++)
             warp_clear(&at->graph); /* A launch keeps its own until it ends. */
-    p->width = plan.source_width;
-    p->height = plan.source_height;
+    p->shape = (image){source->width, source->height, .is_opaque = source->is_opaque};
 
     lane *idle = p->lanes;
     while (idle->is_busy)

@@ -17,7 +17,7 @@ struct image_reader {
     void *state; /* The decoder's own. Starts as zeros. */
     FILE *file;
     image_error *error; /* Of the call in progress. */
-    image stored;       /* The size before orientation, and the profile. */
+    image stored;       /* All but the pixels, before orientation. */
     int orientation;    /* As EXIF numbers it, from 1 to 8. */
 };
 

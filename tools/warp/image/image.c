@@ -90,6 +90,7 @@ image_reader *image_open(FILE *file, image *out, image_error *error) {
         return NULL;
     }
     image_set_upright_size(reader, out);
+    out->is_opaque = reader->stored.is_opaque;
     return reader;
 }
 

@@ -20,6 +20,7 @@ typedef struct image {
     uint8_t *pixels;
     uint8_t *profile; /* An ICC profile for RGB, or NULL. */
     size_t profile_size;
+    bool is_opaque; /* The file's header rules out transparency. */
 } image;
 
 typedef struct image_error {

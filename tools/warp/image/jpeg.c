@@ -92,6 +92,7 @@ static bool read_header(image_reader *reader) {
     jpeg_save_markers(&self->in, JPEG_APP0 + 1, 0xffff);
     jpeg_save_markers(&self->in, JPEG_APP0 + 2, 0xffff);
     jpeg_read_header(&self->in, TRUE);
+    reader->stored.is_opaque = true;
     reader->stored.width = self->in.image_width;
     reader->stored.height = self->in.image_height;
     return keep_metadata(reader, &self->in);

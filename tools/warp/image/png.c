@@ -69,6 +69,9 @@ static bool read_header(image_reader *reader) {
     png_read_info(self->png, self->info);
     reader->stored.width = png_get_image_width(self->png, self->info);
     reader->stored.height = png_get_image_height(self->png, self->info);
+    reader->stored.is_opaque =
+        !(png_get_color_type(self->png, self->info) & PNG_COLOR_MASK_ALPHA) &&
+        !png_get_valid(self->png, self->info, PNG_INFO_tRNS);
     return keep_profile(reader) && keep_orientation(reader);
 }
 
