@@ -48,6 +48,28 @@ WEIR_API weir_status weir_buffer_alloc(weir_stream *stream, const weir_buffer_op
                                        weir_buffer **out);
 
 /**
+ * Makes a buffer over `size` bytes of the program's own memory, and pins them in place. Copies of
+ * the buffer then need no staging, and kernels can use it. Ranges may have any alignment, and may
+ * overlap, also between contexts. Memory that other code has pinned is used as it is.
+ *
+ * Memory that the driver cannot pin, such as a read-only mapping, still makes a buffer, but a
+ * staged one: see weir_buffer_is_pinned().
+ *
+ * A release never waits, so the memory is unpinned a little later. **Free it only once `destroy` in
+ * the options has run**, or without one, after weir_context_trim() or weir_wait_for_teardown().
+ *
+ * Pinning takes milliseconds. Can wait if it must first unpin memory of a released buffer.
+ */
+WEIR_API weir_status weir_buffer_pin(weir_context *context, void *host, size_t size,
+                                     const weir_wrap_options *options, weir_buffer **out);
+
+/**
+ * Says whether `buffer` is host memory that the device can reach. False for device memory, and for
+ * a staged buffer of weir_buffer_pin(), which has no address, and which only copies can use.
+ */
+WEIR_API bool weir_buffer_is_pinned(const weir_buffer *buffer);
+
+/**
  * Makes a buffer of `size` bytes of `buffer`, or none, from `offset_bytes` on. Retains `buffer`.
  */
 WEIR_API weir_status weir_buffer_slice(weir_buffer *buffer, size_t offset_bytes, size_t size,
@@ -59,7 +81,7 @@ WEIR_API size_t weir_buffer_get_size(const weir_buffer *buffer);
 /** Returns the address that kernels see (a `CUdeviceptr`), or 0 if `buffer` has none. */
 WEIR_API uint64_t weir_buffer_get_address(const weir_buffer *buffer);
 
-/** Returns the host's pointer to a pinned buffer, or NULL for anything else. */
+/** Returns the host's pointer to a pinned or staged buffer, or NULL for anything else. */
 WEIR_API void *weir_buffer_get_host(const weir_buffer *buffer);
 
 #endif

@@ -82,7 +82,7 @@ typedef struct weir_context_stats {
     uint64_t device_bytes; /**< Device memory that the driver has given for buffers and arrays. */
     uint64_t cached_bytes; /**< Released device and pinned memory that is kept for reuse. */
     uint64_t staged_bytes; /**< Pinned memory that copies have borrowed, or streams keep. */
-    uint64_t pinned_bytes; /**< All pinned memory: buffers, staging, and cached blocks. */
+    uint64_t pinned_bytes; /**< All pinned memory: buffers, in place too, staging and cache. */
     uint64_t wakeups;      /**< How often the context's polling threads have woken. */
     /** Emptied arrays and released modules, which wait for a quiet moment to be destroyed. */
     uint64_t dead_objects;

@@ -7,6 +7,7 @@
 #include "core/deferred.h"
 #include "core/loop.h"
 #include "core/process.h"
+#include "memory/registration.h"
 #include "queue/pause.h"
 #include "queue/poll.h"
 #include "stream/recorder.h"
@@ -124,10 +125,10 @@ static uint64_t sleep_until_due(weir__maintenance *maintenance, uint64_t sleep_n
 }
 
 static void publish(weir_context *context, const round_result *r) {
-    const bool has_quarantine = weir__has_quarantine(context);
+    const bool is_owner_waiting = weir__has_quarantine(context) || weir__unpin_need(context);
     weir__maintenance *maintenance = &context->maintenance;
     pthread_mutex_lock(&maintenance->lock);
-    maintenance->has_work = maintenance->is_requested || r->has_changed || has_quarantine;
+    maintenance->has_work = maintenance->is_requested || r->has_changed || is_owner_waiting;
     pthread_mutex_unlock(&maintenance->lock);
 }
 

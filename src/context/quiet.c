@@ -1,6 +1,7 @@
 #include "context/quiet.h"
 
 #include "context/reclaim.h"
+#include "memory/registration.h"
 #include "queue/channel.h"
 #include "queue/pause.h"
 
@@ -25,7 +26,7 @@ static weir__need need_to_end(weir__maintenance *maintenance, uint64_t now) {
 static weir__need need_of_calls(weir_context *context) {
     const weir__maintenance *maintenance = &context->maintenance;
     const weir__need needs[] = {weir__quiet_jobs_need(context), weir__cache_need(context),
-                                weir__quarantine_need(context),
+                                weir__quarantine_need(context), weir__unpin_need(context),
                                 weir__channels_are_low(context) ? WEIR__SOON : WEIR__NOT_NEEDED};
     weir__need most = needs[0] && maintenance->wants_pause ? WEIR__SOON : WEIR__NOT_NEEDED;
     for (size_t i = 0; i < WEIR__COUNT(needs); i++)
@@ -35,7 +36,7 @@ static weir__need need_of_calls(weir_context *context) {
 
 /* False if none was due. */
 static bool make_call(weir_context *context, weir__eviction eviction) {
-    if (weir__run_quiet_job(context))
+    if (weir__run_quiet_job(context) || weir__unpin_one(context))
         return true;
     if (weir__quarantine_need(context) && weir__end_quarantine(context))
         return true;

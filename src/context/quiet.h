@@ -1,6 +1,6 @@
 /*
  * When a context makes its driver calls that wait for the device: loading modules, growing the
- * driver's pools, destroying dead objects, and its own teardown.
+ * driver's pools, unpinning, destroying dead objects, and its own teardown.
  *
  * An idle device gets them one at a time. A busy one is drained by a pause (queue/pause.h), if they
  * are worth it: short pauses first, which give up, and a full one once those have failed for a

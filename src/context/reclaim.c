@@ -2,6 +2,7 @@
 
 #include "base/driver_ban.h"
 #include "memory/device_memory.h"
+#include "memory/registration.h"
 #include "queue/gate.h"
 #include "queue/poll.h"
 
@@ -68,6 +69,8 @@ static void give_back(weir_context *context, bool may_wait) {
     weir__queues_poll(context, true);
     if (may_wait)
         weir__end_quarantine(context);
+    while (may_wait && weir__unpin_one(context))
+        continue;
     dispose_dead(context);
     weir__cache_release_memory(context, true);
     while (may_wait && weir__cache_destroy_one(context, WEIR__TO_NOTHING))

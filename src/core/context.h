@@ -13,13 +13,14 @@
  *   maintenance.work_lock
  *   queue->retire_lock, the lock of a driver executable (queue/driver_exec.c)
  *   pool.lock
+ *   change_lock in memory/registration.c
  *   green->lock (one at a time)
  *   the lock of a raw graph (graph/raw.c)
  *   ---------------------------------------------------------------
  *   the lock of a graph's host nodes (only in the driver's host functions)
  *   the schedule lock (executor/schedule.h)
  *   context->lock (announce_loss() posts to mailboxes under it)
- *   cache.lock
+ *   cache.lock, table_lock in memory/registration.c
  *   leaves: handles_lock, mailbox->lock, executor->lock, a worker pool's, maintenance.lock, and
  * those of core/failure.c and interop/dlpack/deleter_thread.c
  *
@@ -103,9 +104,9 @@ struct weir_context {
 
     char fault_text[WEIR__FAULT_BYTES]; /* Written once, before `fault`. */
     /*
-     * What keeps the context alive: each public handle, each driver graph that retains handles, and
-     * one for all of `handle.references` together. Those are counted apart, so that zero there
-     * means that the program has released the context itself.
+     * What keeps the context alive: each public handle, each driver graph that retains handles,
+     * memory that is pinned in place, and one for all of `handle.references` together. Those are
+     * counted apart, so that zero there means that the program has released the context itself.
      */
     _Atomic uint64_t num_holders;
     atomic_uint num_driver_graphs;
@@ -120,7 +121,8 @@ struct weir_context {
     _Atomic uint64_t staged_bytes;
     _Atomic uint64_t unreported_failures;
     _Atomic uint64_t full_pauses;
-    weir__list failures; /* Guarded by the lock in core/failure.c. */
+    weir__list failures;          /* Guarded by the lock in core/failure.c. */
+    weir__list due_registrations; /* Guarded by `table_lock` in memory/registration.c. */
 
     /* Guarded by the schedule lock. */
     weir__exec_room *exec_room; /* Its own, or that of the primary context, which others share. */

@@ -53,6 +53,8 @@ typedef CUresult (*PFN_cuFuncGetParamCount_v13020)(CUfunction function, size_t *
     X(MemFree, 3020)                                                                               \
     X(MemHostAlloc, 2020)                                                                          \
     X(MemFreeHost, 2000)                                                                           \
+    X(MemHostRegister, 6050)                                                                       \
+    X(MemHostUnregister, 4000)                                                                     \
     X(MemPoolCreate, 11020)                                                                        \
     X(MemPoolDestroy, 11020)                                                                       \
     X(MemPoolSetAttribute, 11020)                                                                  \

@@ -162,8 +162,7 @@ weir_status weir__buffer_create_symbolic(weir_context *context, const weir_buffe
     return weir__return_handle(weir__symbol_take_id(&buffer->handle), buffer, out);
 }
 
-weir_status weir__inspect_pointer(weir_context *context, uint64_t address,
-                                  weir__pointer_info *out) {
+static weir_status ask_driver(weir_context *context, uint64_t address, weir__pointer_info *out) {
     unsigned type = 0;
     unsigned is_managed = 0;
     CUdeviceptr start = 0;
@@ -187,6 +186,20 @@ weir_status weir__inspect_pointer(weir_context *context, uint64_t address,
         out->memory = WEIR__PINNED;
     if (address - start < size)
         out->bytes_left = size - (address - start);
+    /* By the driver's own idea of the range, in case it has rounded that to pages. */
+    if (out->memory == WEIR__PINNED &&
+        weir__is_registered(context, size ? start : address, WEIR__MAX(size, 1)))
+        *out = (weir__pointer_info){WEIR__ORDINARY};
+    return WEIR_OK;
+}
+
+weir_status weir__inspect_pointer(weir_context *context, uint64_t address,
+                                  weir__pointer_info *out) {
+    uint64_t num_unregistered;
+    do {
+        num_unregistered = weir__count_unregistered();
+        WEIR__TRY(ask_driver(context, address, out));
+    } while (out->memory == WEIR__PINNED && num_unregistered != weir__count_unregistered());
     return WEIR_OK;
 }
 
@@ -202,6 +215,11 @@ static weir_status inspect_wrapped(weir_context *context, uint64_t address, size
     if (!size)
         return weir__inspect_empty(context, address, info);
     WEIR__TRY(weir__inspect_pointer(context, address, info));
+    if (info->memory == WEIR__ORDINARY && weir__is_registered(context, address, 1))
+        return weir__invalid("address 0x%" PRIx64
+                             " stays pinned only for the buffer that weir_buffer_pin made; slice "
+                             "that, or pin it again",
+                             address);
     if (info->memory == WEIR__ORDINARY)
         return weir__invalid("address 0x%" PRIx64 " is not device, managed or pinned memory; copy "
                              "ordinary memory with weir_span_host",
@@ -266,7 +284,8 @@ weir_status weir_buffer_slice(weir_buffer *buffer, size_t offset_bytes, size_t s
         return WEIR_ERR_OUT_OF_MEMORY;
     slice->parent = weir_retain(buffer->parent ? buffer->parent : buffer);
     slice->handle.backing = weir_retain(buffer->handle.backing);
-    slice->handle.device_id = buffer->handle.device_id + offset_bytes;
+    slice->handle.device_id = weir__is_staged(buffer) ? 0 : buffer->handle.device_id + offset_bytes;
+    slice->pin = buffer->pin;
     slice->host = buffer->host ? buffer->host + offset_bytes : NULL;
     slice->size = size;
     slice->zeroing = buffer->zeroing;
@@ -281,6 +300,20 @@ size_t weir_buffer_get_size(const weir_buffer *buffer) {
 uint64_t weir_buffer_get_address(const weir_buffer *buffer) {
     return weir__is(buffer, WEIR__BUFFER) && !weir__is_symbolic(buffer) ? buffer->handle.device_id
                                                                         : 0;
+}
+
+weir_status weir__refuse_staged(const weir_buffer *buffer, const char *name) {
+    if (weir__is_staged(buffer))
+        return weir__invalid("%s is buffer \"%s\", which is staged, as the driver could not pin "
+                             "its memory; only copies can use it",
+                             name, buffer->handle.label);
+    return weir__invalid("%s is buffer \"%s\", which is pinned in several parts, as it overlaps "
+                         "another; pin the whole allocation first, and slice it",
+                         name, buffer->handle.label);
+}
+
+bool weir_buffer_is_pinned(const weir_buffer *buffer) {
+    return weir__is(buffer, WEIR__BUFFER) && buffer->host && !weir__is_staged(buffer);
 }
 
 void *weir_buffer_get_host(const weir_buffer *buffer) {

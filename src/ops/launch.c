@@ -172,6 +172,8 @@ WEIR__NOINLINE static weir_status refuse_handle(const weir_kernel *kernel, uint3
     char name[96];
     snprintf(name, sizeof name, "kernel \"%.60s\": argument %u", kernel->handle.label, index);
     WEIR__TRY(weir__check_handle(kernel->handle.context, arg->pointer, arg_types[arg->kind], name));
+    if (arg->kind == ARG_BUFFER && weir__is_staged(arg->pointer))
+        return weir__refuse_staged(arg->pointer, name);
     return weir__invalid("%s has offset_bytes %" PRIu64 ", which is past the buffer's end", name,
                          arg->bits);
 }
@@ -215,7 +217,8 @@ static inline weir_status pack_arg(const weir_kernel *kernel, uint32_t index, co
     if (arg->kind != ARG_INTEGER && arg->kind != ARG_FLOAT) {
         const weir__handle *handle = arg->pointer;
         if (!weir__is(handle, arg_types[arg->kind]) || handle->context != kernel->handle.context ||
-            (bits && bits > weir_buffer_get_size(arg->pointer)))
+            (bits && bits > weir_buffer_get_size(arg->pointer)) ||
+            (!handle->device_id && arg->kind == ARG_BUFFER && weir__is_staged(arg->pointer)))
             return refuse_handle(kernel, index, arg);
         bits += handle->device_id;
         *use = (void *)handle;

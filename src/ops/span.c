@@ -280,6 +280,10 @@ static weir_status check_one(weir_context *context, weir_span span, weir_extent 
         out->memory = span.buffer->host ? WEIR__PINNED : WEIR__DEVICE;
         out->address = span.buffer->handle.device_id + span.offset_bytes;
         out->rows.base = span.buffer->host ? span.buffer->host + span.offset_bytes : NULL;
+        if (!weir__is_direct(span.buffer, span.offset_bytes, out->reach)) {
+            out->memory = WEIR__ORDINARY;
+            out->address = 0;
+        }
         if (span.buffer->handle.context != context)
             WEIR__TRY(reach_peer(context, name, out));
     } else if (span.flags & IS_UNBOUND) {

@@ -3,8 +3,7 @@
 
 #include <inttypes.h>
 
-#include <weir/buffer.h>
-
+#include "memory/buffer.h"
 #include "texture/array.h"
 
 /* Refuses a field that is set where it would have no effect. */
@@ -87,6 +86,8 @@ static weir_status read_range(weir_context *context, const weir_texture_options 
     if (offset >= size)
         return weir__invalid("offset_bytes is %" PRIu64 ", but the buffer has %" PRIu64 " bytes",
                              offset, size);
+    if (!weir__is_direct(options->buffer, offset, size - offset))
+        return weir__refuse_staged(options->buffer, "the source");
     *rest = (range){weir_buffer_get_address(options->buffer) + offset, size - offset};
 
     /* It is the address that counts, since a slice can start anywhere. */
@@ -197,7 +198,7 @@ static weir_status read_buffer(weir_context *context, const weir_texture_options
     CHECK_UNSET(options, num_levels, reason);
     CHECK_UNSET(options, first_layer, reason);
     CHECK_UNSET(options, num_layers, reason);
-    range rest;
+    range rest = {0};
     WEIR__TRY(read_range(context, options, &rest));
     resource->source = options->buffer;
     return options->width || options->height ? read_pitched(context, options, rest, resource)

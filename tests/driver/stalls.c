@@ -128,6 +128,18 @@ TEST(freeing_pinned_memory_waits) {
     raw_assert_waits(free_pinned, 1);
 }
 
+static char frame[100];
+
+static CUresult unregister_frame(void) {
+    return t.cu->MemHostUnregister(frame);
+}
+
+TEST(unregistering_memory_waits) {
+    CU_OK(t.cu->MemHostRegister(frame, sizeof frame, 0));
+    hold_streams(1);
+    raw_assert_waits(unregister_frame, 1);
+}
+
 static CUresult load_module(void) {
     CUfunction function;
     const CUresult result = t.cu->ModuleLoadKernels(&module, &raw_kernels);
@@ -145,4 +157,4 @@ TEST_MAIN(RAW_CASE(seven_held_streams_leave_a_queue_for_another),
           RAW_CASE(streams_that_share_a_queue_share_its_entries),
           PRIVATE_CASE(the_pool_of_executables_waits_to_grow_and_never_shrinks),
           RAW_CASE(one_of_a_hundred_new_streams_waits), RAW_CASE(freeing_pinned_memory_waits),
-          RAW_CASE(loading_a_module_waits))
+          RAW_CASE(unregistering_memory_waits), RAW_CASE(loading_a_module_waits))

@@ -65,7 +65,7 @@ static int compare_ranges(const void *left, const void *right) {
     return (uintptr_t)a->bytes - (uintptr_t)b->bytes < b->size ? 0 : 1;
 }
 
-static cpu_block *find_overlap(const void *start, size_t size) {
+cpu_block *weir__cpu_find_overlap(const void *start, size_t size) {
     const cpu_block key = {.bytes = (void *)start, .size = size};
     cpu_block *const *found = tfind(&key, &ranges, compare_ranges);
     return found ? *found : NULL;
@@ -132,14 +132,14 @@ CUresult weir__cpu_allocate(CUcontext owner, cpu_place place, size_t size, CUdev
 }
 
 cpu_block *weir__cpu_find_block(const void *start, cpu_place place) {
-    cpu_block *block = find_overlap(start, 1);
+    cpu_block *block = weir__cpu_find_overlap(start, 1);
     return block && block->bytes == start && block->place == place && !block->is_freed ? block
                                                                                        : NULL;
 }
 
 CUresult weir__cpu_place_of(const void *start, size_t size, cpu_place *out) {
     CPU_REQUIRE(start && size <= UINTPTR_MAX - (uintptr_t)start);
-    const cpu_block *block = find_overlap(start, size);
+    const cpu_block *block = weir__cpu_find_overlap(start, size);
     *out = block ? block->place : CPU_PAGEABLE;
     if (block) {
         const size_t offset = (uintptr_t)start - (uintptr_t)block->bytes;
@@ -152,7 +152,7 @@ static CUresult free_block(const void *start, cpu_place place) {
     if (!start)
         return CUDA_SUCCESS;
     const cpu_block *block = weir__cpu_find_block(start, place);
-    CPU_REQUIRE(block);
+    CPU_REQUIRE(block && !(place == CPU_PINNED && block->is_adopted));
     return weir__cpu_destroy_handle(block->object.type, block);
 }
 
@@ -215,7 +215,7 @@ CUresult weir__cpu_PointerGetAttributes(unsigned count, CUpointer_attribute *att
                                         void **outs, CUdeviceptr address) {
     CPU_ENTER();
     static const cpu_block unknown;
-    const cpu_block *block = find_overlap(weir__cpu_pointer(address), 1);
+    const cpu_block *block = weir__cpu_find_overlap(weir__cpu_pointer(address), 1);
     CPU_REQUIRE(count > 0 && attributes && outs);
     for (unsigned i = 0; i < count; i++) {
         CPU_REQUIRE(outs[i]);

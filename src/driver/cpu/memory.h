@@ -41,6 +41,9 @@ cpu_block *weir__cpu_block_create(CUcontext owner, cpu_place place, size_t size)
 /* Makes device memory of bytes that stay their owner's. NULL without memory. */
 cpu_block *weir__cpu_block_adopt(CUcontext owner, void *bytes, size_t size);
 
+/* Any allocation that has some of these bytes, or NULL. */
+cpu_block *weir__cpu_find_overlap(const void *start, size_t size);
+
 /* The allocation that starts at `start`, if it may be freed, or NULL. */
 cpu_block *weir__cpu_find_block(const void *start, cpu_place place);
 

@@ -110,6 +110,27 @@ static void copy_directly(void) {
     CHECK(is_right);
 }
 
+#define PIN(name, host, size)                                                                      \
+    MAKE(weir_buffer, name, weir_buffer_pin, run.context, host, size,                              \
+         WEIR_WRAP_OPTIONS(.destroy = ticket_punch, .destroy_data = ticket_new()))
+
+/* A range that the driver refuses is staged, which gives the same bytes. */
+static void pin_in_place(void) {
+    STREAM(stream);
+    BUFFER(buffer, .size = 1000);
+    PIN(source, sent + 1, 1000);
+    PIN(middle, received + 300, 100);
+    PIN(around, received, 1000);
+    DO(weir_copy(stream, weir_span_buffer(buffer), weir_span_buffer(source)));
+    DO(weir_copy(stream, weir_span_buffer(around), weir_span_buffer(buffer)));
+    SYNC(stream);
+    CHECK(memcmp(received, sent + 1, 1000) == 0);
+}
+
+SWEEP_TEST(memory_is_pinned_in_place) {
+    sweep(&(scenario){pin_in_place});
+}
+
 static CUresult deny_pools(int *value, CUdevice_attribute attribute, CUdevice device) {
     const CUresult result = t.cu->DeviceGetAttribute(value, attribute, device);
     if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)

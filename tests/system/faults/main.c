@@ -18,6 +18,7 @@
     X(a_gateless_copy_goes_through_the_ring)                                                       \
     X(buffers_are_filled_and_copied)                                                               \
     X(buffers_without_a_pool_are_filled_and_copied)                                                \
+    X(memory_is_pinned_in_place)                                                                   \
     X(launches_are_ordered_by_events)                                                              \
     X(maintenance_finishes_work_that_nobody_waits_for)                                             \
     X(the_streams_made_ahead_of_time_run_out)                                                      \

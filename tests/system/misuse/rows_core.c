@@ -128,6 +128,7 @@ static void buffers(void) {
     GETTER(0, weir_buffer_get_size, SELF(buffer));
     GETTER(0, weir_buffer_get_address, SELF(buffer));
     GETTER(NULL, weir_buffer_get_host, SELF(pinned));
+    GETTER(false, weir_buffer_is_pinned, SELF(pinned));
 }
 
 static void take_module(weir_status status, weir_module *module, void *num_taken) {

@@ -70,6 +70,10 @@ static void wraps(void) {
     ROW(weir_buffer_wrap, SELF(context),
         BAD("address", weir_buffer_get_address(ours.buffer), 0, (uintptr_t)host_bytes, HUGE_64),
         BAD("size", BYTES, HUGE_64), WRAP, OUT);
+    static char frame[BYTES];
+    ROW(weir_buffer_pin, SELF(context),
+        BAD_POINTER("host", frame, NULL, (void *)(uintptr_t)weir_buffer_get_address(ours.buffer)),
+        BAD("size", BYTES, HUGE_64), WRAP, OUT);
 }
 
 /* Negative, or too large to multiply. */

@@ -52,6 +52,23 @@ static weir_status create_buffer(caller *self) {
     return share(self, (shared){BUFFER, buffer, .word = word});
 }
 
+/* The second range overlaps the first, which frees the memory and so has to be told last. */
+static weir_status pin_and_upload(caller *self) {
+    const shared *stream = &self->drawn[0];
+    entry *owner = expect_callback(self);
+    const weir_span whole = give_words(owner, pick_num_words(self));
+    const size_t offset = pick(self, (uint32_t)whole.size);
+    WEIR_AUTO weir_buffer *buffer = NULL;
+    WEIR_AUTO weir_buffer *tail = NULL;
+    TRY(ledger_settle(owner, weir_buffer_pin(t.context, whole.host, whole.size,
+                                             WEIR_WRAP_OPTIONS(.destroy = ledger_call_back,
+                                                               .destroy_data = owner),
+                                             &buffer)));
+    TRY(weir_buffer_pin(t.context, (char *)whole.host + offset, whole.size - offset, NULL, &tail));
+    REQUIRE(weir_buffer_is_pinned(buffer) && weir_buffer_is_pinned(tail));
+    return weir_copy(stream->handle, device_sink(whole.size - offset), weir_span_buffer(tail));
+}
+
 static weir_status slice_buffer(caller *self) {
     const shared *buffer = &self->drawn[0];
     const size_t size = weir_buffer_get_size(buffer->handle);
@@ -199,6 +216,7 @@ const action memory_actions[] = {
     {"download a buffer", 20, download_buffer, {ANY_STREAM, BUFFER}},
     {"download an array", 12, download_array, {ANY_STREAM, ARRAY}},
     {"upload", 20, upload, {ANY_STREAM}},
+    {"pin in place, and upload", 4, pin_and_upload, {ANY_STREAM}},
     {"copy nothing", 8, copy_nothing, {ANY_STREAM}},
     {"fill", 15, fill, {ANY_STREAM}},
     {"allocate and use scratch memory", 12, use_scratch, {ANY_STREAM}, MAY(INVALID_STATE)},
