@@ -9,6 +9,8 @@ add_executable(example-roots roots.c)
 target_link_libraries(example-roots PRIVATE weir::weir)
 weir_add_kernels(example-roots roots_kernels roots.cu)
 
+add_subdirectory(cameras)
+
 if(TARGET weir_image)
     add_subdirectory(fluid)
     add_subdirectory(viewserver)

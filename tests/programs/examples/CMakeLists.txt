@@ -4,3 +4,6 @@ endif()
 
 weir_add_suite(examples examples.c run.c)
 add_dependencies(test-examples example-hello example-relay example-roots)
+
+weir_add_suite(example-cameras cameras.c run.c)
+add_dependencies(test-example-cameras example-cameras)
