@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 PATIENCE_S = 20
@@ -159,6 +160,43 @@ class Hold:
         self.opened.set()
         call("stream_sync", self.stream)
         assert self.waits == [True], "some call waited for the stream"
+
+
+CUDA = 2  # kDLCUDA
+LEGACY_STREAM = 1  # As __dlpack__ names the default stream.
+# By whether the tensor is of the legacy kind. A capsule borrows its name, so these must last.
+NAMES = {False: b"dltensor_versioned", True: b"dltensor"}
+SUFFIXES = {False: "", True: "_legacy"}
+c.pythonapi.PyCapsule_New.restype = c.py_object
+
+
+@dataclass
+class Offer:
+    """A buffer that `stream` writes, for from_dlpack."""
+
+    context: Handle
+    stream: Handle
+    ordinal: int
+    buffer: Handle
+    shape: tuple
+    dtype: tuple  # DLPack's code, and the bits.
+    is_legacy: bool = False
+
+    def __dlpack_device__(self):
+        return CUDA, self.ordinal
+
+    def __dlpack__(self, **request):
+        native = request.get("stream")
+        native = None if native == LEGACY_STREAM else native
+        consumer = make("stream_wrap", self.context, Handle(native), None)
+        call("stream_wait_stream", consumer, self.stream)
+        shape = (c.c_int64 * len(self.shape))(*self.shape)
+        how = options(
+            ToOptions, num_axes=len(shape), shape=shape, dtype=self.dtype, consumer=consumer
+        )
+        tensor = make(f"buffer_to_dlpack{SUFFIXES[self.is_legacy]}", self.buffer, how)
+        release(consumer)
+        return c.pythonapi.PyCapsule_New(tensor, NAMES[self.is_legacy], None)
 
 
 def run(*tests, gated=()):

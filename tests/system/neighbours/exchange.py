@@ -5,11 +5,10 @@ import ctypes as c
 import sys
 
 import binding as weir
+from binding import NAMES, SUFFIXES
 
 ROWS, COLUMNS = 4, 16
 COUNT = ROWS * COLUMNS
-CUDA = 2  # kDLCUDA
-LEGACY_STREAM = 1  # As __dlpack__ names the default stream.
 
 xp, ordinal = weir.start(sys.argv[1])
 if sys.argv[1] == "torch":
@@ -27,12 +26,9 @@ else:
     side_native, on_side = side.ptr, lambda: side
 
 python = c.pythonapi
-python.PyCapsule_New.restype = c.py_object
 python.PyCapsule_GetPointer.restype = c.c_void_p
 # A capsule borrows its name, so these must last.
-NAMES = {False: b"dltensor_versioned", True: b"dltensor"}
 USED_NAMES = {False: b"used_dltensor_versioned", True: b"used_dltensor"}
-SUFFIXES = {False: "", True: "_legacy"}
 
 atexit.register(weir.lib.weir_dlpack_stop_deleters)
 context = weir.make("context_create", None)
@@ -51,28 +47,9 @@ def take(array, is_legacy=False, **choices):
     return buffer
 
 
-class Offer:
-    """A buffer as a matrix of int32, for from_dlpack."""
-
-    def __init__(self, buffer, is_legacy=False):
-        self.buffer = buffer
-        self.is_legacy = is_legacy
-
-    def __dlpack_device__(self):
-        return CUDA, ordinal
-
-    def __dlpack__(self, **request):
-        native = request.get("stream")
-        native = None if native == LEGACY_STREAM else native
-        consumer = weir.make("stream_wrap", context, weir.Handle(native), None)
-        weir.call("stream_wait_stream", consumer, stream)
-        shape = (c.c_int64 * 2)(ROWS, COLUMNS)
-        options = weir.options(
-            weir.ToOptions, num_axes=2, shape=shape, dtype=(0, 32), consumer=consumer
-        )
-        tensor = weir.make(f"buffer_to_dlpack{SUFFIXES[self.is_legacy]}", self.buffer, options)
-        weir.release(consumer)
-        return python.PyCapsule_New(tensor, NAMES[self.is_legacy], None)
+def offer(buffer, is_legacy=False):
+    """As a matrix of int32."""
+    return weir.Offer(context, stream, ordinal, buffer, (ROWS, COLUMNS), (0, 32), is_legacy)
 
 
 def new_matrix():
@@ -140,7 +117,7 @@ def a_buffer_goes_out_after_its_writes_and_lives_until_the_last_use():
         values = (c.c_int32 * COUNT)(*range(COUNT))
         with weir.Hold(stream):
             weir.copy(stream, buffer, values)
-            array = xp.from_dlpack(Offer(buffer, is_legacy))
+            array = xp.from_dlpack(offer(buffer, is_legacy))
             weir.release(buffer)
             tripled = array * 3
         assert tuple(array.shape) == (ROWS, COLUMNS) and array.dtype == xp.int32
@@ -173,5 +150,5 @@ weir.run(
 
 # The interpreter must end cleanly while each side still holds memory of the other's, and while
 # deleters are still due.
-survivors = take(new_matrix()), xp.from_dlpack(Offer(new_buffer()))
+survivors = take(new_matrix()), xp.from_dlpack(offer(new_buffer()))
 weir.release(*[take(new_matrix()) for _ in range(3000)])
