@@ -140,6 +140,9 @@ void bench_busy_close(bench_busy *busy);
 
 /* The benchmarks, which main.c lists. */
 
+void bench_tensor(bench_result *result);
+void bench_tensor_pinned(bench_result *result);
+void bench_tensor_malloc(bench_result *result);
 void bench_launch(bench_result *result);
 void bench_graph_launch(bench_result *result);
 void bench_replay(bench_result *result);

@@ -9,6 +9,14 @@
 enum { EXIT_USAGE = 2, MAX_COPY_THREADS = 1024 };
 
 static const bench_entry entries[] = {
+    {"tensor", bench_tensor, BENCH_FRAMES_PER_S, 3,
+     "1080p NV12 on the device to a letterboxed, normalised, planar 640 x 640 f16 tensor, in "
+     "batches of 32",
+     "the fastest chain of NPP calls, in a graph"},
+    {"tensor_pinned", bench_tensor_pinned, BENCH_FRAMES_PER_S, 0.95,
+     "the same from memory that is pinned in place", "only copying the frames from pinned memory"},
+    {"tensor_malloc", bench_tensor_malloc, BENCH_FRAMES_PER_S, 0.8, "the same from malloc memory",
+     "only copying the frames from pinned memory"},
     {"launch", bench_launch, BENCH_US, 0.95,
      "enqueue a kernel with a buffer and a texture argument", "cuLaunchKernel"},
     {"graph_launch", bench_graph_launch, BENCH_US, 0.90, "launch a 10-node executable",
