@@ -9,13 +9,10 @@ import logging
 import multiprocessing
 import time
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from measure import Case, Missing, Peer
-from report import UNITS, Problem, Report, Row
-
-if TYPE_CHECKING:
-    from work import Work
+from report import TENSOR_UNITS, UNITS, Problem, Report, Row
 
 CASE_LIMIT_SECONDS = 120
 
@@ -30,7 +27,7 @@ def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def _open(entry: Entry, work: "Work") -> Peer:
+def _open(entry: Entry, work: object) -> Peer:
     try:
         module = importlib.import_module(entry.module)
     except ModuleNotFoundError as error:
@@ -42,7 +39,8 @@ def _open(entry: Entry, work: "Work") -> Peer:
 
 
 def _run_case(label: str, case: Case) -> Report:
-    name, unit, start = f"{case.work}, {case.method}", UNITS[case.work], time.monotonic()
+    name, start = f"{case.work}, {case.method}", time.monotonic()
+    unit = (UNITS | TENSOR_UNITS)[case.work]
     try:
         figure = case.run()
     except Exception as error:
@@ -54,7 +52,7 @@ def _run_case(label: str, case: Case) -> Report:
     return Report(results=[row])
 
 
-def _serve(entry: Entry, work: "Work", pipe: Connection) -> None:
+def _serve(entry: Entry, work: object, pipe: Connection) -> None:
     """Sends each result as it comes, so that a crash loses none."""
     faulthandler.enable()
     try:
@@ -70,7 +68,7 @@ def _serve(entry: Entry, work: "Work", pipe: Connection) -> None:
             pipe.send(_run_case(entry.label, case))
 
 
-def run_peer(entry: Entry, work: "Work", report: Report) -> None:
+def run_peer(entry: Entry, work: object, report: Report) -> None:
     context = multiprocessing.get_context("fork")
     reader, writer = context.Pipe(duplex=False)
     child = context.Process(target=_serve, args=(entry, work, writer), daemon=True)

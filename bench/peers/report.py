@@ -22,6 +22,7 @@ UNITS = {
     "download": Unit("GB/s", COPY_GB),
     "frames": Unit("frames/s", 1),
 }
+TENSOR_UNITS = dict.fromkeys(("tensor", "tensor_pinned", "tensor_malloc"), UNITS["frames"])
 
 NOTES = """\
 - "weir is" says how many times as fast weir is. Below 1, the other wins. Figures are medians, and

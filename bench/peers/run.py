@@ -19,7 +19,7 @@ from pathlib import Path
 
 from isolate import CASE_LIMIT_SECONDS, Entry, run_peer
 from measure import NUM_CORES
-from report import UNITS, Problem, Report, Row, markdown
+from report import Problem, Report, Row, markdown
 
 PEERS = {
     "cuda.core": Entry("cuda.core", "with_cuda_core", ("cuda", "cuda.core")),
@@ -53,8 +53,8 @@ def describe_host() -> dict[str, str]:
     return facts | {"cores": str(NUM_CORES)}
 
 
-def run_weir(program: str, report: Report) -> None:
-    command = [program, "--json", "--device", "cuda:0", *UNITS]
+def run_weir(program: str, methods: dict[str, tuple[str, str, str]], report: Report) -> None:
+    command = [program, "--json", "--device", "cuda:0", *methods]
     try:
         done = subprocess.run(
             command, capture_output=True, text=True, timeout=CASE_LIMIT_SECONDS, check=True
@@ -66,10 +66,11 @@ def run_weir(program: str, report: Report) -> None:
                 report.skipped.append(Problem("weir", f"{result['name']}: {result['skipped']}"))
                 continue
             work, unit = result["name"], result["unit"]
-            ours, raw, check = METHODS[work]
+            ours, raw, check = methods[work]
             for key, library, method in (("weir", "weir", ours), ("baseline", "driver, in C", raw)):
-                cpu_us = result[f"{key}_cpu_us"]
-                report.results.append(Row(work, library, method, result[key], unit, cpu_us, check))
+                cpu_us, note = result[f"{key}_cpu_us"], result.get("note", "")
+                row = Row(work, library, method, result[key], unit, cpu_us, check, note)
+                report.results.append(row)
     except subprocess.CalledProcessError as error:
         report.failed.append(Problem("weir", " ".join(error.stderr.split()) or str(error)))
     except (OSError, subprocess.TimeoutExpired, ValueError, KeyError) as error:
@@ -116,7 +117,7 @@ def main() -> int:
     logging.basicConfig(level=level, format="%(relativeCreated)6d ms  %(message)s")
     report = Report()
     logging.info("weir")
-    run_weir(options.weir_bench, report)
+    run_weir(options.weir_bench, METHODS, report)
     report.machine |= describe_host()
     run_peers([PEERS[name] for name in options.peer or PEERS], report)
     logging.info("done")
