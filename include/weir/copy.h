@@ -47,8 +47,9 @@ WEIR_API weir_span weir_span_host(const void *data, size_t size);
 WEIR_API weir_span weir_span_value(const void *data, size_t size);
 
 /**
- * A placeholder for host memory in a graph, which every launch fills with weir_bind_src() or
- * weir_bind_dst(). Only a builder, an editor or a capture that weir began takes it.
+ * A placeholder for any memory in a graph, which every launch fills with weir_bind_src(),
+ * weir_bind_dst() or their forms for arrays. Only a builder, an editor or a capture that weir began
+ * takes it.
  */
 WEIR_API weir_span weir_span_unbound(size_t size);
 

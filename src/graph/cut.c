@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "graph/map.h"
+
 /*
  * `before` and `after` name the host work on either side of an item. Equal names mean equal work.
  * Where paths with different names meet, a new name is made, even if one's work includes the
@@ -30,7 +32,11 @@ static void settle_name(place *p, uint32_t *name, uint32_t *last_name) {
     p->passed_on = p->is_host ? ++*last_name : *name;
 }
 
-static void name_places(const weir__plan *plan, place *places) {
+static bool is_apart(const weir__map *apart, const weir__item *item) {
+    return item->is_enabled && weir__map_get(apart, item->node) != WEIR__NO_INDEX;
+}
+
+static void name_places(const weir__plan *plan, const weir__map *apart, place *places) {
     uint32_t last_name = 0;
     for (uint32_t i = 0; i < plan->num_items; i++) {
         const weir__item *item = weir__plan_item(plan, i);
@@ -39,6 +45,9 @@ static void name_places(const weir__plan *plan, place *places) {
                      .is_host = item->is_enabled && (weir__is_cut(&item->work->op) ||
                                                      item->work->op.cls->is_order_only),
                      .is_absent = weir__does_nothing(item)};
+        /* It needs its segment even if it is empty, for the launches that give it a size. */
+        if (is_apart(apart, item))
+            *p = (place){.item = i, .is_host = true};
         for (uint32_t j = 0; j < item->num_deps; j++) {
             const place *dep = &places[weir__item_deps(plan, item)[j]];
             offer_name(&p->before, &p->is_mixed, dep->passed_on);
@@ -69,11 +78,11 @@ static int compare_places(const void *left, const void *right) {
                                       : compare_numbers(a->item, b->item);
 }
 
-/* A staged copy may run kernels, on the stream of its queue. */
+/* A copy may run kernels, on the stream of its queue. So may a host copy, once it is bound. */
 static struct weir__green *green_for(const weir__plan *plan, const weir__item *item,
                                      struct weir__green *otherwise) {
     struct weir__green *green = weir__item_green(plan, item);
-    return !item->work->op.cls->move_chunk ? NULL : green ? green : otherwise;
+    return !item->work->op.cls->has_ends ? NULL : green ? green : otherwise;
 }
 
 static void group(const weir__plan *plan, struct weir__green *green, place *places,
@@ -162,10 +171,12 @@ static weir_status link_segments(const weir__plan *plan, weir__cut *cut) {
     return WEIR_OK;
 }
 
-weir_status weir__cut_plan(const weir__plan *plan, struct weir__green *green, weir__ref_set *refs,
-                           weir__cut *out) {
+static weir_status cut_plan(const weir__plan *plan, struct weir__green *green,
+                            const weir__map *apart, weir__ref_set *refs, weir__cut *out) {
     const size_t count = plan->num_items;
-    const bool is_cut = plan->totals.num_cuts > 0;
+    bool is_cut = plan->totals.num_cuts > 0;
+    for (uint32_t i = 0; apart->count && i < count && !is_cut; i++)
+        is_cut = is_apart(apart, weir__plan_item(plan, i));
     const size_t most_segments = is_cut ? count : 1;
     const size_t num_numbers = 2 * count + (is_cut ? plan->num_deps : 0);
     weir__segment *segments =
@@ -185,8 +196,20 @@ weir_status weir__cut_plan(const weir__plan *plan, struct weir__green *green, we
     place *places = weir__alloc_array(count, sizeof *places);
     if (!places)
         return WEIR_ERR_OUT_OF_MEMORY;
-    name_places(plan, places);
+    name_places(plan, apart, places);
     group(plan, green, places, out);
     weir__free(places);
     return link_segments(plan, out);
+}
+
+weir_status weir__cut_plan(const weir__plan *plan, struct weir__green *green,
+                           const weir__ref_set *apart, weir__ref_set *refs, weir__cut *out) {
+    weir__map handles = {0};
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; apart && i < apart->count && status == WEIR_OK; i++)
+        status = weir__map_set(&handles, apart->handles[i], 0);
+    if (status == WEIR_OK)
+        status = cut_plan(plan, green, &handles, refs, out);
+    weir__map_clear(&handles);
+    return status;
 }

@@ -1,6 +1,7 @@
 /*
  * Cutting a plan at its host work: steps, copies of ordinary memory, event nodes, and children that
- * have any of those.
+ * have any of those. A copy that has been bound counts as such work too, whatever its memory, as
+ * each launch takes it from its own plan.
  *
  * Each such item is a segment of its own. Device items share a segment only if the same host work
  * comes before them and the same after them. So no item waits for a step that it does not depend
@@ -37,8 +38,11 @@ typedef struct weir__cut {
     bool is_cut;           /* Otherwise all items are one segment. */
 } weir__cut;
 
-/* `green` is for items that have none. The cut's memory lasts until `refs` is cleared. */
-weir_status weir__cut_plan(const weir__plan *plan, struct weir__green *green, weir__ref_set *refs,
-                           weir__cut *out);
+/*
+ * `green` is for items that have none. The nodes among the handles in `apart`, which may be NULL,
+ * get segments of their own. The cut's memory lasts until `refs` is cleared.
+ */
+weir_status weir__cut_plan(const weir__plan *plan, struct weir__green *green,
+                           const weir__ref_set *apart, weir__ref_set *refs, weir__cut *out);
 
 #endif

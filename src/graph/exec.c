@@ -2,10 +2,9 @@
 #include "graph/exec.h"
 
 #include "base/options.h"
+#include "graph/bindings/bindings.h"
 #include "graph/child.h"
 #include "graph/launch.h"
-#include "graph/patch.h"
-#include "ops/binding.h"
 #include "stream/stream.h"
 
 static void finalize_exec(void *handle) {
@@ -39,104 +38,6 @@ weir_status weir_graph_instantiate(weir_graph *graph, const weir_graph_exec_opti
     }
     weir__leave(&scope);
     return weir__return_handle(status, exec, out);
-}
-
-/* One launch's plan, and the owners of its spans. */
-typedef struct launch {
-    weir__plan *plan;
-    weir__ref_set owners;
-    weir__instance *replaced;
-} launch;
-
-static weir_status bind_work(launch *l, weir__work *work, const weir_binding *binding) {
-    /*
-     * Reserve before binding. If the launch fails, each owner's destructor must be cancelled, which
-     * is possible only for an owner that is in the list.
-     */
-    weir__ref_set *owners = &l->owners;
-    WEIR__TRY(
-        weir__reserve(&owners->handles, &owners->capacity, owners->count + 1, sizeof(void *)));
-    weir__user_data *owner = NULL;
-    WEIR__TRY(work->op.cls->bind(&work->op, binding, &owner));
-    if (owner)
-        owners->handles[owners->count++] = owner;
-    return WEIR_OK;
-}
-
-static weir_status apply(launch *l, const weir_binding *binding) {
-    uint32_t index;
-    WEIR__TRY(weir__plan_find(l->plan, binding->node, &index));
-    const weir__item *item = weir__plan_item(l->plan, index);
-    if (!item->work->op.cls->bind)
-        return weir__refuse_binding(&item->work->op, binding, "only an editor can change it");
-    /* An earlier binding has made a copy. */
-    if (item->serial == l->plan->serial) {
-        weir__plan_count(l->plan, item, -1);
-        const weir_status status = bind_work(l, item->work, binding);
-        weir__plan_count(l->plan, item, 1);
-        return status;
-    }
-    WEIR_AUTO weir__work *copy = NULL;
-    WEIR__TRY(weir__work_save(l->plan->handle.context, &item->work->op, &copy));
-    WEIR__TRY(bind_work(l, copy, binding));
-    return weir__plan_set(l->plan, index, copy, item->is_enabled);
-}
-
-/* After all bindings have been applied. Sets `*is_misplaced` if that is its only fault. */
-static weir_status check(const weir_graph_exec *exec, const launch *l, const weir_binding *binding,
-                         bool *is_misplaced) {
-    uint32_t index;
-    WEIR__TRY(weir__plan_find(l->plan, binding->node, &index));
-    const weir__item *item = weir__plan_item(l->plan, index);
-    const weir__op *op = &item->work->op;
-    const weir__fit fit =
-        item->is_enabled ? weir__instance_fit(exec->instance, index, op) : WEIR__FITS;
-    if (fit == WEIR__UNKNOWN_SYMBOL)
-        return weir__refuse_binding(op, binding,
-                                    "the executable does not have that condition or buffer");
-    *is_misplaced |= fit == WEIR__MISPLACED_BUFFER;
-    return op->cls->check_bound ? op->cls->check_bound(op) : WEIR_OK;
-}
-
-static weir_status blame(weir_status status, size_t index) {
-    return status == WEIR_ERR_INVALID_ARGUMENT
-               ? weir__invalid("bindings[%zu]: %s", index, weir__last_reason())
-               : status;
-}
-
-static weir_status check_all(const weir_graph_exec *exec, const launch *l,
-                             const weir_binding *bindings, size_t num_bindings,
-                             bool *is_misplaced) {
-    for (size_t i = 0; i < num_bindings; i++)
-        WEIR__TRY(blame(check(exec, l, &bindings[i], is_misplaced), i));
-    return weir__plan_check_bound(l->plan);
-}
-
-/* Gives memory of their own to the buffers that the bindings bring to other nodes. */
-static weir_status set_apart(weir_graph_exec *exec, launch *l) {
-    weir__scope scope;
-    weir__ref_set apart = {0};
-    WEIR__TRY(weir__enter(exec->handle.context, &scope));
-    weir_status status = weir__instance_list_apart(exec->instance, exec->plan, l->plan, &apart);
-    if (status == WEIR_OK)
-        status = weir__replace_instance(exec, exec->plan, NULL, &apart, &l->replaced);
-    weir__leave(&scope);
-    weir__ref_set_clear(&apart);
-    return status;
-}
-
-static weir_status bind_all(weir_graph_exec *exec, launch *l, const weir_binding *bindings,
-                            size_t num_bindings) {
-    bool is_misplaced = false;
-    WEIR__TRY(weir__plan_derive(exec->plan, &l->plan));
-    for (size_t i = 0; i < num_bindings; i++)
-        WEIR__TRY(blame(apply(l, &bindings[i]), i));
-    WEIR__TRY(check_all(exec, l, bindings, num_bindings, &is_misplaced));
-    if (!is_misplaced)
-        return WEIR_OK;
-    WEIR__TRY(set_apart(exec, l));
-    /* The new instance lacks any symbol that only replaced work used. */
-    return check_all(exec, l, bindings, num_bindings, &is_misplaced);
 }
 
 /*
@@ -185,16 +86,11 @@ weir_status weir_graph_launch_with(weir_stream *stream, weir_graph_exec *exec,
     if (num_bindings && !bindings)
         return weir__invalid("bindings is NULL, with a count of %zu", num_bindings);
     WEIR__TRY(lock_for_launch(stream, exec));
-    launch l = {0};
-    weir_status status = bind_all(exec, &l, bindings, num_bindings);
+    weir__bound_launch launch = {0};
+    weir_status status = weir__apply_bindings(exec, bindings, num_bindings, &launch);
     if (status == WEIR_OK)
-        status = launch_and_unlock(stream, exec, l.plan, l.owners.count > 0);
+        status = launch_and_unlock(stream, exec, launch.plan, launch.has_owner);
     else
         pthread_mutex_unlock(&exec->lock);
-    for (size_t i = 0; i < l.owners.count; i++)
-        (void)weir__user_data_finish(l.owners.handles[i], status);
-    weir__free(l.owners.handles);
-    weir_release(l.replaced);
-    weir_release(l.plan);
-    return status;
+    return weir__end_bound_launch(&launch, status);
 }

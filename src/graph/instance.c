@@ -67,7 +67,7 @@ static weir_status cut(const scope *s, const weir__schedule *parent, const weir_
     if (!is_embedded)
         WEIR__TRY(weir__lay_out(s->plan, parent ? weir__memory_of_child(parent->buffers, op) : 0,
                                 s->apart, &instance->refs, schedule->buffers));
-    WEIR__TRY(weir__cut_plan(s->plan, s->green, &instance->refs, &schedule->cut));
+    WEIR__TRY(weir__cut_plan(s->plan, s->green, s->apart, &instance->refs, &schedule->cut));
     schedule->parts = weir__ref_set_alloc(&instance->refs, context,
                                           schedule->cut.num_segments * sizeof(weir__part));
     if (!schedule->parts)
@@ -271,7 +271,8 @@ weir_status weir__instance_create(const weir__plan *plan, weir__instance *simila
     const scope s = {instance, plan, .apart = apart};
     weir_status status = cut(&s, NULL, NULL, &instance->schedule);
     for (size_t i = 0; apart && i < apart->count && status == WEIR_OK; i++)
-        if (weir__symbol_of_buffer(instance->schedule->buffers, apart->handles[i]))
+        if (weir__is(apart->handles[i], WEIR__NODE) ||
+            weir__symbol_of_buffer(instance->schedule->buffers, apart->handles[i]))
             status = weir__ref_set_add(&instance->apart, apart->handles[i]);
     if (status == WEIR_OK)
         status = find_peers(plan, &instance->peers);

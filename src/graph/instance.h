@@ -1,7 +1,7 @@
 /*
  * An instance: a plan that has been cut into segments (graph/cut.h), each with its driver graph. It
- * can also launch a later plan that differs from that one in its kernels, in its host work, or in
- * which of its nodes are enabled (graph/patch.h).
+ * can also launch a later plan that differs from that one in its kernels, in its host work, in the
+ * copies that are segments of their own, or in which of its nodes are enabled (graph/patch.h).
  *
  * It holds graph-owned memory, but not the plan: a launch retains both, so what an update replaces
  * goes when its last launch ends. Launches are submitted one after another, and whoever submits one
@@ -68,7 +68,7 @@ typedef struct weir__instance {
     weir__schedule *schedules; /* All. */
     uint32_t num_parts;        /* Of all. */
     weir__ref_set resets;      /* Work that comes first in each launch. */
-    weir__ref_set apart;       /* Graph-owned buffers that must not share their memory. */
+    weir__ref_set apart;       /* Buffers that must not share memory, and nodes a segment. */
     weir__ref_set peers;       /* One buffer of each other context that its copies use. */
     weir__ref_set refs;
 } weir__instance;
@@ -76,7 +76,7 @@ typedef struct weir__instance {
 /*
  * Inside a scope. With `similar`, whose plan has the same topology and takes the same number of
  * driver nodes, it first tries to update that one's driver executable. After a success, `similar`
- * must not be launched again. `apart` is as for weir__lay_out().
+ * must not be launched again. `apart` is as for weir__lay_out() and weir__cut_plan().
  */
 weir_status weir__instance_create(const weir__plan *plan, weir__instance *similar,
                                   const weir__ref_set *apart, weir__instance **out);

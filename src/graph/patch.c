@@ -35,11 +35,11 @@ static bool uses_buffer(const weir__op *op, const weir_buffer *whole) {
     return false;
 }
 
-static weir_status add_once(weir__ref_set *set, weir__map *seen, weir_buffer *buffer) {
-    if (weir__map_get(seen, buffer) != WEIR__NO_INDEX)
+static weir_status add_once(weir__ref_set *set, weir__map *seen, void *handle) {
+    if (weir__map_get(seen, handle) != WEIR__NO_INDEX)
         return WEIR_OK;
-    WEIR__TRY(weir__map_set(seen, buffer, 0));
-    return weir__ref_set_add(set, buffer);
+    WEIR__TRY(weir__map_set(seen, handle, 0));
+    return weir__ref_set_add(set, handle);
 }
 
 /*
@@ -103,7 +103,9 @@ static const uint32_t *items_of(const weir__part *part) {
 static weir_status patch_item(weir__part *part, const weir__plan *plan, uint32_t position) {
     const weir__item *item = weir__part_item(part, plan, position);
     weir__installed *installed = &part->schedule->installed[items_of(part)[position]];
-    if (!installed->is_lowered || item->work->op.cls->emit == weir__emit_nothing ||
+    const weir__op_class *cls = item->work->op.cls;
+    /* A copy differs here only if it is bound and runs nothing, as it is empty or disabled. */
+    if (!installed->is_lowered || cls->emit == weir__emit_nothing || cls->has_ends ||
         (item->work->serial == installed->serial && installed->is_disabled != item->is_enabled))
         return WEIR_OK;
     /* The driver takes the node's new context from the thread, and refuses a change. */

@@ -23,8 +23,8 @@ typedef enum weir__fit {
 weir__fit weir__instance_fit(const weir__instance *instance, uint32_t index, const weir__op *op);
 
 /*
- * Lists the buffers that need memory of their own in the next instance: those that did in this one,
- * and those of its buffers that `plan` has at other items than `base`, which it is derived from.
+ * Lists what the next instance must keep apart: all that this one does, and those of its buffers
+ * that `plan` has at other items than `base`, which it is derived from.
  */
 weir_status weir__instance_list_apart(const weir__instance *instance, const weir__plan *base,
                                       const weir__plan *plan, weir__ref_set *out);

@@ -16,22 +16,20 @@ static weir_status move_linear(const void *device_side, const weir__piece *piece
                             : weir__copy_box(target, &piece->linear, &location, piece->extent);
 }
 
-static weir_status copy_checked(weir_stream *stream, const weir__checked_span *dst,
-                                const weir__checked_span *src, weir_extent extent) {
+weir_status weir__plan_span_copy(weir__copy_op *copy) {
+    const weir__copy_ends *ends = &copy->params.ends;
+    const bool is_upload = ends->dst.span.memory == WEIR__DEVICE;
     /* The driver would do a host-to-host copy synchronously, inside the call. */
-    if (dst->memory != WEIR__DEVICE && src->memory != WEIR__DEVICE)
-        return weir__enqueue_host_copy(stream, dst, src, extent);
-    bool is_upload = dst->memory == WEIR__DEVICE;
-    const weir__checked_span *device = is_upload ? dst : src;
-    weir__copy_location location = weir__location_of(device);
+    if (!is_upload && ends->src.span.memory != WEIR__DEVICE)
+        return weir__plan_host_copy(copy);
+    weir__copy_location location = weir__location_of(is_upload ? &ends->dst.span : &ends->src.span);
     weir__transfer transfer = {.is_upload = is_upload,
-                               .extent = extent,
-                               .handle = device->buffer,
                                .move = move_linear,
                                .device_side = &location,
                                .device_side_size = sizeof location,
-                               .num_extra_entries = weir__count_boxes(&location, extent) - 1};
-    return weir__enqueue_transfer(stream, &transfer, is_upload ? src : dst, device->owner);
+                               .num_extra_entries = weir__count_boxes(&location, ends->extent) - 1};
+    weir__plan_transfer(copy, &transfer);
+    return WEIR_OK;
 }
 
 static weir_status check_unpitched(const weir_span *span, const char *name, const char *remedy) {
@@ -45,13 +43,13 @@ weir_status weir_copy(weir_stream *stream, weir_span dst, weir_span src) {
     WEIR__BEGIN(stream, WEIR__STREAM);
     WEIR__TRY(check_unpitched(&dst, "dst", "; use weir_copy_pitched"));
     WEIR__TRY(check_unpitched(&src, "src", "; use weir_copy_pitched"));
-    return weir__copy_spans(stream, dst, src, (weir_extent){src.size}, copy_checked);
+    return weir__copy_spans(stream, dst, src, (weir_extent){src.size}, weir__plan_span_copy);
 }
 
 weir_status weir_copy_pitched(weir_stream *stream, weir_span dst, weir_span src,
                               weir_extent extent) {
     WEIR__BEGIN(stream, WEIR__STREAM);
-    return weir__copy_spans(stream, dst, src, extent, copy_checked);
+    return weir__copy_spans(stream, dst, src, extent, weir__plan_span_copy);
 }
 
 typedef struct fill_params {

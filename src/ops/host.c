@@ -8,7 +8,7 @@
 #include "base/options.h"
 #include "core/loop.h"
 #include "ops/binding.h"
-#include "ops/transfer.h"
+#include "ops/copy_op.h"
 #include "stream/host_nodes.h"
 #include "stream/stream.h"
 
@@ -22,42 +22,16 @@ static weir_status bind_data(weir__op *op, const weir_binding *binding, weir__us
     return WEIR_OK;
 }
 
-typedef struct host_copy_params {
-    weir_extent extent;
-    weir__checked_span spans[2]; /* The destination, then the source. Each has two uses. */
-} host_copy_params;
-
 static weir__host_copy get_copy(const weir__op *op) {
-    const host_copy_params *params = op->params;
-    return (weir__host_copy){WEIR__HOST_TO_HOST, params->extent, params->spans[0].rows,
-                             params->spans[1].rows};
-}
-
-static weir_status bind_span(weir__op *op, const weir_binding *binding, weir__user_data **owner) {
-    host_copy_params *params = (host_copy_params *)op->params;
-    if (binding->kind != WEIR__BIND_DST && binding->kind != WEIR__BIND_SRC)
-        return weir__refuse_binding(op, binding,
-                                    "a host copy takes weir_bind_src and weir_bind_dst");
-    size_t index = binding->kind == WEIR__BIND_SRC;
-    WEIR__TRY(weir__bind_span(op, binding, params->extent, 2 * index, &params->spans[index]));
-    op->is_unbound = params->spans[0].is_unbound || params->spans[1].is_unbound;
-    *owner = params->spans[index].owner;
-    return WEIR_OK;
-}
-
-/* Checked after all bindings, as swapping dst and src makes them overlap between the two. */
-static weir_status check_bound_copy(const weir__op *op) {
-    const host_copy_params *params = op->params;
-    return weir__spans_overlap(&params->spans[0], &params->spans[1], params->extent)
-               ? weir__invalid("with its bindings, a host copy's dst and src overlap")
-               : WEIR_OK;
+    const weir__copy_ends *ends = weir__ends_of(op);
+    return (weir__host_copy){WEIR__HOST_TO_HOST, ends->extent, ends->dst.span.rows,
+                             ends->src.span.rows};
 }
 
 static const weir__op_class step_class = {WEIR_NODE_HOST_STEP, weir__emit_host_nodes,
                                           .bind = bind_data};
 static const weir__op_class host_copy_class = {WEIR_NODE_HOST_COPY, weir__emit_host_nodes,
-                                               .get_copy = get_copy, .bind = bind_span,
-                                               .check_bound = check_bound_copy};
+                                               .has_ends = true, .get_copy = get_copy};
 
 weir_status weir__take_call_data(weir_context *context, const char *label, const void *data,
                                  uint64_t size, weir_destroy_fn destroy, weir__user_data **out) {
@@ -169,20 +143,18 @@ weir_status weir_host_copy_pack(void *dst, const void *src, size_t size, weir_ho
     return WEIR_OK;
 }
 
-weir_status weir__enqueue_host_copy(weir_stream *stream, const weir__checked_span *dst,
-                                    const weir__checked_span *src, weir_extent extent) {
-    if (dst->memory == WEIR__DEVICE || src->memory == WEIR__DEVICE)
+weir_status weir__plan_host_copy(weir__copy_op *copy) {
+    const weir__copy_ends *ends = &copy->params.ends;
+    if (ends->dst.span.memory == WEIR__DEVICE || ends->src.span.memory == WEIR__DEVICE)
         return weir__invalid("%s is device memory, which the host cannot address; use weir_copy",
-                             dst->memory == WEIR__DEVICE ? "dst" : "src");
-    host_copy_params params = {extent, {*dst, *src}};
-    void *uses[] = {dst->buffer, dst->owner, src->buffer, src->owner};
-    return weir__enqueue(stream, &(weir__op){&host_copy_class, NULL, uses, WEIR__COUNT(uses),
-                                             &params, sizeof params, .has_host_work = true,
-                                             .is_unbound = dst->is_unbound || src->is_unbound});
+                             ends->dst.span.memory == WEIR__DEVICE ? "dst" : "src");
+    weir__make_copy_op(copy, &host_copy_class, NULL, NULL, 0);
+    copy->op.has_host_work = true;
+    return WEIR_OK;
 }
 
 weir_status weir_host_copy_spans(weir_stream *stream, weir_span dst, weir_span src,
                                  weir_extent extent) {
     WEIR__BEGIN(stream, WEIR__STREAM);
-    return weir__copy_spans(stream, dst, src, extent, weir__enqueue_host_copy);
+    return weir__copy_spans(stream, dst, src, extent, weir__plan_host_copy);
 }

@@ -77,8 +77,7 @@ weir_span weir_span_owned(weir_span span, weir_destroy_fn owner, void *data) {
     return span;
 }
 
-/* Also makes zero rows and slices one. */
-static weir_status check_extent(weir_extent *extent) {
+weir_status weir__check_extent(weir_extent *extent) {
     uint64_t bytes;
     extent->num_rows = WEIR__MAX(extent->num_rows, 1);
     extent->num_slices = WEIR__MAX(extent->num_slices, 1);
@@ -308,6 +307,21 @@ weir_status weir__check_bound_span(weir_context *context, weir_span span, weir_e
     return check_one(context, span, extent, is_dst, out);
 }
 
+weir_status weir__resize_span(weir_context *context, weir_span span, weir_extent old,
+                              weir_extent extent, bool is_dst, weir__checked_span *checked) {
+    weir__user_data *owner = checked->owner;
+    /* All that is left of a value is its snapshot, which has no gaps. */
+    if (span.flags & IS_VALUE)
+        span = weir_span_pitched(weir_span_host(checked->rows.base, checked->reach),
+                                 span.pitch_bytes ? old.row_bytes : 0,
+                                 span.slice_pitch_bytes ? old.row_bytes * old.num_rows : 0);
+    span.owner = NULL;
+    span.flags |= IS_BOUND;
+    const weir_status status = check_one(context, span, extent, is_dst, checked);
+    checked->owner = owner;
+    return status;
+}
+
 bool weir__spans_overlap(const weir__checked_span *a, const weir__checked_span *b,
                          weir_extent extent) {
     if (a->is_unbound || b->is_unbound)
@@ -332,7 +346,7 @@ weir_status weir__check_spans(weir_context *context, weir_span dst, weir_span sr
     /* Before the extent, which weir_copy() takes from the source. */
     WEIR__TRY(check_span(context, &src, "src", true));
     WEIR__TRY(check_span(context, &dst, "dst", true));
-    WEIR__TRY(check_extent(extent));
+    WEIR__TRY(weir__check_extent(extent));
     WEIR__TRY(check_one(context, src, *extent, false, from));
     WEIR__TRY(check_one(context, dst, *extent, true, to));
     return weir__spans_overlap(to, from, *extent) ? weir__invalid("dst and src overlap") : WEIR_OK;

@@ -23,6 +23,9 @@ typedef struct weir__checked_span {
 bool weir__spans_overlap(const weir__checked_span *a, const weir__checked_span *b,
                          weir_extent extent);
 
+/* Refuses one that overflows, and makes zero rows and slices one. */
+weir_status weir__check_extent(weir_extent *extent);
+
 /* Reads and clears what weir_span_pixels() has set, which weir__check_span() would refuse. */
 weir_status weir__span_take_pixels(weir_span *span, const char *name, weir_pixels *pixels);
 
@@ -40,6 +43,13 @@ weir_status weir__check_span(weir_context *context, weir_span span, weir_extent 
  */
 weir_status weir__check_bound_span(weir_context *context, weir_span span, weir_extent extent,
                                    bool is_dst, weir__checked_span *out);
+
+/*
+ * `checked` is what `span` gave for the extent `old`. Checks it again for another. It keeps its
+ * owner, and takes no new reference to it.
+ */
+weir_status weir__resize_span(weir_context *context, weir_span span, weir_extent old,
+                              weir_extent extent, bool is_dst, weir__checked_span *checked);
 
 /*
  * Checks both spans of a copy, which may be peers, and its extent, and refuses an overlap. Pass

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "ops/binding.h"
 #include "queue/staging.h"
 #include "stream/host_nodes.h"
 
@@ -87,18 +86,21 @@ weir_status weir__copy_box(weir__emit_target *target, const weir__copy_location 
     return WEIR_OK;
 }
 
-typedef struct transfer_params {
-    weir__checked_span span;
-    weir_extent extent;
+typedef struct transfer_method {
     bool is_upload;
     weir_status (*move)(const void *device_side, const weir__piece *piece,
                         weir__emit_target *target);
     _Alignas(16) char device_side[WEIR__DEVICE_SIDE_BYTES];
-} transfer_params;
+} transfer_method;
+_Static_assert(sizeof(transfer_method) <= WEIR__COPY_METHOD_BYTES, "a copy must have room for it");
+
+static const weir__checked_span *span_of(const weir__copy_ends *ends, bool is_upload) {
+    return is_upload ? &ends->src.span : &ends->dst.span;
+}
 
 static weir_status move_chunk(const weir__op *op, char *slot, const weir__chunk *chunk,
                               weir__emit_target *target) {
-    const transfer_params *params = op->params;
+    const transfer_method *method = weir__method_of(op);
     weir__piece piece = {
         .x_bytes = chunk->x_bytes,
         .y = chunk->y,
@@ -108,75 +110,52 @@ static weir_status move_chunk(const weir__op *op, char *slot, const weir__chunk 
                    .pitch_bytes = chunk->extent.row_bytes,
                    .slice_pitch_bytes = chunk->extent.row_bytes * chunk->extent.num_rows},
         .is_host = true,
-        .is_upload = params->is_upload,
+        .is_upload = method->is_upload,
     };
-    return params->move(params->device_side, &piece, target);
+    return method->move(method->device_side, &piece, target);
 }
 
 static weir__host_copy get_copy(const weir__op *op) {
-    const transfer_params *params = op->params;
-    weir__host_copy copy = {params->is_upload ? WEIR__UPLOAD : WEIR__DOWNLOAD, params->extent};
-    *(params->is_upload ? &copy.src : &copy.dst) = params->span.rows;
+    const transfer_method *method = weir__method_of(op);
+    weir__host_copy copy = {method->is_upload ? WEIR__UPLOAD : WEIR__DOWNLOAD,
+                            weir__ends_of(op)->extent};
+    *(method->is_upload ? &copy.src : &copy.dst) =
+        span_of(weir__ends_of(op), method->is_upload)->rows;
     return copy;
 }
 
 static weir_status emit_transfer(const weir__op *op, weir__emit_target *target) {
-    const transfer_params *params = op->params;
-    const weir__checked_span *span = &params->span;
+    const transfer_method *method = weir__method_of(op);
+    const weir__checked_span *span = span_of(weir__ends_of(op), method->is_upload);
     if (span->memory == WEIR__ORDINARY)
         return weir__emit_host_nodes(op, target);
     weir__piece piece = {
-        .extent = params->extent,
+        .extent = weir__ends_of(op)->extent,
         .linear = weir__location_of(span),
         .is_host = span->memory == WEIR__PINNED,
-        .is_upload = params->is_upload,
+        .is_upload = method->is_upload,
     };
     piece.linear.address = weir__resolve(target->symbols, piece.linear.address);
-    return params->move(params->device_side, &piece, target);
+    return method->move(method->device_side, &piece, target);
 }
 
-enum { SPAN_USES = 2 }; /* Where the span's buffer and owner are among the uses. */
-
-static weir_status bind(weir__op *op, const weir_binding *binding, weir__user_data **owner) {
-    transfer_params *params = (transfer_params *)op->params;
-    if (params->span.memory != WEIR__ORDINARY)
-        return weir__refuse_binding(op, binding,
-                                    "it goes direct, as it was recorded without ordinary "
-                                    "memory; record it with weir_span_unbound");
-    if (binding->kind != (params->is_upload ? WEIR__BIND_SRC : WEIR__BIND_DST))
-        return weir__refuse_binding(op, binding,
-                                    params->is_upload ? "only its source is host memory"
-                                                      : "only its destination is host memory");
-    weir__checked_span span;
-    WEIR__TRY(weir__bind_span(op, binding, params->extent, SPAN_USES, &span));
-    /* The copy is in none of the executable's driver graphs, so it stays staged. */
-    span.memory = WEIR__ORDINARY;
-    params->span = span;
-    op->is_unbound = false;
-    *owner = span.owner;
-    return WEIR_OK;
-}
-
-static const weir__op_class transfer_class = {WEIR_NODE_COPY, emit_transfer, .get_copy = get_copy,
-                                              .move_chunk = move_chunk, .bind = bind};
-
-weir_status weir__enqueue_transfer(weir_stream *stream, const weir__transfer *transfer,
-                                   const weir__checked_span *span, void *other_owner) {
-    transfer_params params = {*span, transfer->extent, transfer->is_upload, transfer->move};
-    memcpy(params.device_side, transfer->device_side, transfer->device_side_size);
-    void *uses[] = {transfer->handle, other_owner, span->buffer, span->owner};
-    weir__op op = {
-        &transfer_class, weir_get_label(transfer->handle), uses, WEIR__COUNT(uses), &params,
-        sizeof params};
+void weir__plan_transfer(weir__copy_op *copy, const weir__transfer *transfer) {
+    static const weir__op_class transfer_class = {WEIR_NODE_COPY, emit_transfer, .has_ends = true,
+                                                  .get_copy = get_copy, .move_chunk = move_chunk};
+    const weir__copy_ends *ends = &copy->params.ends;
+    const weir__checked_span *span = span_of(ends, transfer->is_upload);
+    const void *target = weir__handle_of_end(transfer->is_upload ? &ends->dst : &ends->src);
+    transfer_method method = {transfer->is_upload, transfer->move};
+    memcpy(method.device_side, transfer->device_side, transfer->device_side_size);
+    weir__make_copy_op(copy, &transfer_class, weir_get_label(target), &method, sizeof method);
+    weir__op *op = &copy->op;
     if (span->memory == WEIR__ORDINARY) {
-        op.has_host_work = true;
-        op.is_unbound = span->is_unbound;
-        op.staging_bytes = weir__ring_size_for(weir__extent_bytes(transfer->extent));
-        op.num_entries = 1;
+        op->has_host_work = true;
+        op->staging_bytes = weir__ring_size_for(weir__extent_bytes(ends->extent));
+        op->num_entries = 1;
     } else {
         weir__copy_location location = weir__location_of(span);
-        op.num_entries = transfer->is_kernel ? 1 : weir__count_boxes(&location, transfer->extent);
+        op->num_entries = transfer->is_kernel ? 1 : weir__count_boxes(&location, ends->extent);
     }
-    op.num_entries += transfer->num_extra_entries;
-    return weir__enqueue(stream, &op);
+    op->num_entries += transfer->num_extra_entries;
 }

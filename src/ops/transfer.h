@@ -1,15 +1,14 @@
 /*
  * Transfers: copies between a span and a target on the device, which is a buffer or an array.
  * Ordinary (pageable) memory is staged through a ring, and other memory is copied directly. Any
- * thread; enqueueing locks the stream.
+ * thread, and no lock.
  */
 #ifndef WEIR_OPS_TRANSFER_H
 #define WEIR_OPS_TRANSFER_H
 
 #include <weir/copy.h>
 
-#include "ops/span.h"
-#include "stream/stream.h"
+#include "ops/copy_op.h"
 
 /* One side of a driver copy: an array, or else linear memory that the device can reach. */
 typedef struct weir__copy_location {
@@ -44,10 +43,11 @@ typedef struct weir__piece {
 enum { WEIR__DEVICE_SIDE_BYTES = 96 };
 
 typedef struct weir__transfer {
-    bool is_upload;     /* From the span to the target. */
-    weir_extent extent; /* No axis is zero. A row is split only at multiples of 48 bytes. */
-    void *handle;       /* What the target belongs to. The work retains it. */
-    /* Moves one box between `piece->linear` and the target, as an `emit` would. */
+    bool is_upload; /* From the span to the target. */
+    /*
+     * Moves one box between `piece->linear` and the target, as an `emit` would. A row is split only
+     * at multiples of 48 bytes.
+     */
     weir_status (*move)(const void *device_side, const weir__piece *piece,
                         weir__emit_target *target);
     const void *device_side;    /* Copied, as an operation's parameters are. */
@@ -56,18 +56,7 @@ typedef struct weir__transfer {
     bool is_kernel;             /* `move` takes any pitch in one launch. */
 } weir__transfer;
 
-/* Enqueues the copy between the target and a span that has been checked. */
-weir_status weir__enqueue_transfer(weir_stream *stream, const weir__transfer *transfer,
-                                   const weir__checked_span *span, void *other_owner);
-
-/* Checks both spans of a copy, and calls `copy` unless there are no bytes to copy. */
-weir_status weir__copy_spans(weir_stream *stream, weir_span dst, weir_span src, weir_extent extent,
-                             weir_status (*copy)(weir_stream *stream, const weir__checked_span *dst,
-                                                 const weir__checked_span *src,
-                                                 weir_extent extent));
-
-/* A copy between two spans that the host can address, as a host step. */
-weir_status weir__enqueue_host_copy(weir_stream *stream, const weir__checked_span *dst,
-                                    const weir__checked_span *src, weir_extent extent);
+/* Plans a copy whose ends have been checked. No axis of its extent is zero. */
+void weir__plan_transfer(weir__copy_op *copy, const weir__transfer *transfer);
 
 #endif

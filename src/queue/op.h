@@ -72,6 +72,7 @@ typedef struct weir__op_class {
     bool may_block;     /* `emit` calls the program, so it needs a thread of its own. */
 
     bool is_order_only; /* In a graph, no failure passes through it. */
+    bool has_ends;      /* It is a copy as in ops/copy_op.h, and takes bindings without `bind`. */
 
     /* For a copy with host work. */
     weir__host_copy (*get_copy)(const weir__op *op);
@@ -108,7 +109,7 @@ struct weir__op {
     size_t params_size;
     uint32_t num_entries;     /* In the driver's queue, for each chunk if it is staged. 0 is 1. */
     bool has_host_work;       /* It cannot go straight to the driver. */
-    bool is_unbound;          /* It lacks host memory, which each launch must bind. */
+    bool is_unbound;          /* It lacks memory, which each launch must bind. */
     bool needs_graph;         /* It means nothing outside a graph of weir's. */
     bool has_bound_owner;     /* It launches a graph with a binding whose span has an owner. */
     size_t staging_bytes;     /* The most pinned memory that it could use. */

@@ -1,14 +1,15 @@
 /* Work on arrays that needs no span: copies from one to another, and clears. */
-#include "texture/box.h"
+#include "texture/array_copy.h"
 
 typedef struct blit {
     weir__box dst, src;  /* A clear has no source. */
     uint32_t unit_bytes; /* Zero leaves a copy to the driver. */
     uint8_t value[WEIR__COPY_WIDE];
 } blit;
+_Static_assert(sizeof(blit) <= WEIR__COPY_METHOD_BYTES, "a copy must have room for it");
 
 static weir_status emit_copy(const weir__op *op, weir__emit_target *target) {
-    const blit *work = op->params;
+    const blit *work = weir__method_of(op);
     if (!work->unit_bytes) {
         const weir__box_side dst = {weir__box_location(&work->dst), &work->dst};
         const weir__box_side src = {weir__box_location(&work->src), &work->src};
@@ -30,20 +31,9 @@ static weir_status emit_clear(const weir__op *op, weir__emit_target *target) {
     return weir__box_launch(target, "array_clear", &work->dst, &params);
 }
 
-static const weir__op_class copy_class = {.kind = WEIR_NODE_COPY, .emit = emit_copy};
+static const weir__op_class copy_class = {
+    .kind = WEIR_NODE_COPY, .emit = emit_copy, .has_ends = true};
 static const weir__op_class clear_class = {.kind = WEIR_NODE_FILL, .emit = emit_clear};
-
-static weir_status enqueue(weir_stream *stream, const weir__op_class *cls, const blit *work) {
-    const weir__op op = {
-        .cls = cls,
-        .label = weir_get_label(work->dst.array),
-        .uses = (void *[]){(void *)work->dst.array, (void *)work->src.array},
-        .num_uses = 2,
-        .params = work,
-        .params_size = sizeof *work,
-    };
-    return weir__enqueue(stream, &op);
-}
 
 /* The texels that `count` elements cover from `first` on. The last block may hang over the edge. */
 static uint32_t cover(const weir_array *array, int axis, uint32_t first, uint32_t count) {
@@ -54,9 +44,8 @@ static uint32_t cover(const weir_array *array, int axis, uint32_t first, uint32_
                                                                          : count * side;
 }
 
-static weir_status read_destination(const weir_array *dst, const weir_region *region, blit *work) {
+static weir_status read_destination(const weir_array *dst, weir_region given, blit *work) {
     const uint32_t *size = work->src.size;
-    weir_region given = region ? *region : (weir_region){0};
     given.width = given.width ? given.width : cover(dst, 0, given.x, size[0]);
     given.height = given.height ? given.height : cover(dst, 1, given.y, size[1]);
     given.depth = given.depth ? given.depth : size[2];
@@ -88,23 +77,35 @@ static weir_status plan_kernel(blit *work) {
     return weir__box_make_surface(&work->dst, "the copy");
 }
 
-weir_status weir_array_copy(weir_stream *stream, weir_array *dst, const weir_region *dst_region,
-                            weir_array *src, const weir_region *src_region) {
-    WEIR__BEGIN(stream, WEIR__STREAM);
-    WEIR__TRY(weir__check_array(stream, src, "src"));
-    WEIR__TRY(weir__check_array(stream, dst, "dst"));
+weir_status weir__plan_array_to_array(weir__copy_op *copy) {
+    weir__copy_ends *ends = &copy->params.ends;
+    const weir_array *dst = ends->dst.array, *src = ends->src.array;
     const uint32_t dst_bytes = dst->storage->layout.element.bytes,
                    src_bytes = src->storage->layout.element.bytes;
     if (dst_bytes != src_bytes)
         return weir__invalid("dst has elements of %u bytes, but src has elements of %u", dst_bytes,
                              src_bytes);
     blit work = {0};
-    WEIR__TRY(weir__read_box(src, src_region, "src_region", &work.src));
-    WEIR__TRY(read_destination(dst, dst_region, &work));
+    WEIR__TRY(weir__read_box(src, &ends->src.region, "src_region", &work.src));
+    WEIR__TRY(read_destination(dst, ends->dst.region, &work));
     if (overlap(&work.dst, &work.src))
         return weir__invalid("dst_region and src_region overlap");
     WEIR__TRY(plan_kernel(&work));
-    return enqueue(stream, &copy_class, &work);
+    ends->extent = weir__box_extent(&work.src);
+    weir__make_copy_op(copy, &copy_class, weir_get_label(dst), &work, sizeof work);
+    return WEIR_OK;
+}
+
+weir_status weir_array_copy(weir_stream *stream, weir_array *dst, const weir_region *dst_region,
+                            weir_array *src, const weir_region *src_region) {
+    WEIR__BEGIN(stream, WEIR__STREAM);
+    WEIR__TRY(weir__check_array(stream, src, "src"));
+    WEIR__TRY(weir__check_array(stream, dst, "dst"));
+    weir__copy_op copy;
+    copy.params.ends = (weir__copy_ends){{dst, dst_region ? *dst_region : (weir_region){0}},
+                                         {src, src_region ? *src_region : (weir_region){0}}};
+    WEIR__TRY(weir__plan_array_to_array(&copy));
+    return weir__enqueue(stream, &copy.op);
 }
 
 weir_status weir_array_clear(weir_stream *stream, weir_array *array, const void *texel,
@@ -123,5 +124,7 @@ weir_status weir_array_clear(weir_stream *stream, weir_array *array, const void 
     work.unit_bytes = weir__box_unit(&work.dst, 0);
     for (size_t at = 0; texel && at < sizeof work.value; at += texel_bytes)
         memcpy(work.value + at, texel, texel_bytes);
-    return enqueue(stream, &clear_class, &work);
+    void *uses[] = {array};
+    return weir__enqueue(stream, &(weir__op){&clear_class, weir_get_label(array), uses,
+                                             WEIR__COUNT(uses), &work, sizeof work});
 }

@@ -1,5 +1,5 @@
 /* Copies between a region of an array and a span. */
-#include "texture/box.h"
+#include "texture/array_copy.h"
 
 typedef struct device_side {
     weir__box box;
@@ -60,14 +60,24 @@ static weir_status move_pixels(const void *data, const weir__piece *piece,
         (weir_dim3){WEIR__COPY_THREADS, 1, 1}, (void *[]){&params});
 }
 
-static weir_status plan_pixels(device_side *texels, weir__transfer *transfer) {
-    const weir__element *element = &weir__box_layout(&texels->box)->element;
+weir_status weir__measure_array_copy(weir__copy_ends *ends, weir__box *box) {
+    const bool is_upload = ends->dst.array != NULL;
+    const weir__copy_end *texels = is_upload ? &ends->dst : &ends->src;
+    WEIR__TRY(weir__read_box(texels->array, &texels->region, "region", box));
+    ends->extent = weir__box_extent(box);
+    if (!(is_upload ? &ends->src : &ends->dst)->pixels)
+        return WEIR_OK;
+    const weir__element *element = &weir__box_layout(box)->element;
     if (element->format->channel_bytes != 1 || element->num_channels != 4)
         return weir__invalid(
             "%s has packed pixels, which need 4 channels of 8 bits, but the array has %u of %s",
-            transfer->is_upload ? "src" : "dst", element->num_channels, element->format->name);
-    texels->unit_bytes = element->bytes;
-    transfer->extent.row_bytes = (uint64_t)texels->box.size[0] * WEIR__PIXEL_BYTES;
+            is_upload ? "src" : "dst", element->num_channels, element->format->name);
+    ends->extent.row_bytes = (uint64_t)box->size[0] * WEIR__PIXEL_BYTES;
+    return WEIR_OK;
+}
+
+static weir_status plan_pixels(device_side *texels, weir__transfer *transfer) {
+    texels->unit_bytes = weir__box_layout(&texels->box)->element.bytes;
     transfer->move = move_pixels;
     transfer->is_kernel = true;
     return weir__box_make_surface(&texels->box, "a copy of packed pixels");
@@ -85,42 +95,53 @@ static weir_status plan_device(const weir__checked_span *checked, device_side *t
     return weir__box_make_surface(&texels->box, "the copy");
 }
 
-static weir_status copy(weir_stream *stream, weir_array *array, weir_span span,
-                        const weir_region *region, bool is_upload) {
-    WEIR__TRY(weir__check_array(stream, array, "array"));
-    device_side texels = {0};
-    WEIR__TRY(weir__read_box(array, region, "region", &texels.box));
-    WEIR__TRY(weir__span_take_pixels(&span, is_upload ? "src" : "dst", &texels.pixels));
+weir_status weir__plan_array_copy(weir__copy_op *copy, const weir__box *box) {
+    const weir__copy_ends *ends = &copy->params.ends;
+    const bool is_upload = ends->dst.array != NULL;
+    const weir__copy_end *linear = is_upload ? &ends->src : &ends->dst;
+    device_side texels = {*box, linear->pixels};
     weir__transfer transfer = {
         .is_upload = is_upload,
-        .extent = weir__box_extent(&texels.box),
-        .handle = array,
         .move = move_by_driver,
         .device_side = &texels,
         .device_side_size = sizeof texels,
     };
     if (texels.pixels)
         WEIR__TRY(plan_pixels(&texels, &transfer));
+    else if (linear->span.memory == WEIR__DEVICE)
+        WEIR__TRY(plan_device(&linear->span, &texels, &transfer));
+    weir__plan_transfer(copy, &transfer);
+    return WEIR_OK;
+}
 
-    weir__checked_span checked;
-    WEIR__TRY(
-        weir__check_span(weir__context_of(stream), span, transfer.extent, !is_upload, &checked));
-    weir_status status = WEIR_OK;
-    if (checked.memory == WEIR__DEVICE && !texels.pixels)
-        status = plan_device(&checked, &texels, &transfer);
+static weir_status enqueue(weir_stream *stream, weir_array *array, weir_span span,
+                           const weir_region *region, bool is_upload) {
+    WEIR__TRY(weir__check_array(stream, array, "array"));
+    weir__copy_op copy;
+    weir__copy_ends *ends = &copy.params.ends;
+    weir__copy_end *texels = is_upload ? &ends->dst : &ends->src;
+    weir__copy_end *linear = is_upload ? &ends->src : &ends->dst;
+    *texels = (weir__copy_end){array, region ? *region : (weir_region){0}};
+    *linear = (weir__copy_end){.given = span};
+    weir__box box;
+    WEIR__TRY(weir__span_take_pixels(&linear->given, is_upload ? "src" : "dst", &linear->pixels));
+    WEIR__TRY(weir__measure_array_copy(ends, &box));
+    WEIR__TRY(weir__check_span(weir__context_of(stream), linear->given, ends->extent, !is_upload,
+                               &linear->span));
+    weir_status status = weir__plan_array_copy(&copy, &box);
     if (status == WEIR_OK)
-        status = weir__enqueue_transfer(stream, &transfer, &checked, NULL);
-    return weir__user_data_finish(checked.owner, status);
+        status = weir__enqueue(stream, &copy.op);
+    return weir__user_data_finish(linear->span.owner, status);
 }
 
 weir_status weir_array_copy_from(weir_stream *stream, weir_array *array, weir_span src,
                                  const weir_region *region) {
     WEIR__BEGIN(stream, WEIR__STREAM);
-    return copy(stream, array, src, region, true);
+    return enqueue(stream, array, src, region, true);
 }
 
 weir_status weir_array_copy_to(weir_stream *stream, weir_array *array, weir_span dst,
                                const weir_region *region) {
     WEIR__BEGIN(stream, WEIR__STREAM);
-    return copy(stream, array, dst, region, false);
+    return enqueue(stream, array, dst, region, false);
 }

@@ -10,5 +10,6 @@ foreach(name IN ITEMS bind build conditions edit large nesting nodes ownership p
                      rules scopes sharing sharing_model threads update versions wrap)
     weir_add_suite(graph-${name} ${name}.c LIBRARIES weir_test_graph_kit)
 endforeach()
+weir_add_suite(graph-bind-copies bind_copies.c LIBRARIES weir_test_graph_kit)
 weir_add_suite(graph-model model.c program.c LIBRARIES weir_test_graph_kit)
 weir_add_suite(graph-segments segments.c LIBRARIES weir_test_stream_kit)

@@ -263,10 +263,10 @@ TEST(a_binding_that_does_not_fit_is_refused_and_nothing_runs) {
         weir_bind_src(x.up, weir_span_host(NULL, 8)),
         weir_bind_src(x.up, weir_span_slice(fine, 4, 8)),
         weir_bind_src(x.up, weir_span_unbound(8)),
-        weir_bind_src(x.up, weir_span_buffer(own(test_buffer(8)))),
+        weir_bind_src(x.up, weir_span_buffer(own(test_buffer(7)))),
         weir_bind_dst(x.down, weir_span_value(other, 8)),
-        weir_bind_dst(x.up, fine),
-        weir_bind_src(x.down, fine),
+        weir_bind_dst(x.up, weir_span_host(in, 8)),
+        weir_bind_extent(x.add, (weir_extent){.row_bytes = 4}),
         weir_bind_src(x.add, fine),
         weir_bind_data(x.add, other),
         weir_bind_data(x.up, other),
@@ -291,14 +291,6 @@ TEST(a_binding_that_does_not_fit_is_refused_and_nothing_runs) {
     run(x.exec);
     assert_int_equal(out[0], 11);
     assert_int_equal(*ends, 0);
-}
-
-TEST(a_copy_of_pinned_memory_takes_no_binding) {
-    uint32_t word = 0;
-    trip x = new_trip(word_span(&word), weir_span_buffer(new_pinned(4)));
-    INVALID(weir_graph_launch_with(t.stream, x.exec,
-                                   WEIR_BINDINGS(weir_bind_src(x.up, word_span(&word)))),
-            weir_get_label(x.up));
 }
 
 TEST(an_unbound_span_never_runs) {
@@ -346,5 +338,4 @@ TEST_MAIN(CASE(many_launches_in_flight_on_two_streams_each_use_their_own_binding
           CASE(bindings_apply_to_the_work_that_an_edit_left),
           CASE(a_launch_with_bindings_can_be_captured), CASE(no_binding_instantiates),
           CASE(a_binding_that_does_not_fit_is_refused_and_nothing_runs),
-          CASE(a_copy_of_pinned_memory_takes_no_binding), CASE(an_unbound_span_never_runs),
-          CASE(a_disabled_copy_needs_no_binding))
+          CASE(an_unbound_span_never_runs), CASE(a_disabled_copy_needs_no_binding))
