@@ -134,7 +134,42 @@ static void share_memory(void) {
     CHECK(*counter_word == 12);
 }
 
+/* Both copies are in the driver's graph, until the first launch cuts them out. */
+static void bind_direct_copies(void) {
+    STREAM(stream);
+    COUNTER(counter, 0);
+    BUFFER(device, .size = BYTES);
+    BUFFER(other, .size = BYTES);
+    MAKE(weir_array, array, weir_array_create, run.context,
+         WEIR_ARRAY_OPTIONS(.width = 4, .num_channels = 4));
+    MAKE(weir_graph, graph, weir_graph_create, run.context, NULL);
+    MAKE(weir_stream, builder, weir_graph_build, graph, NULL, 0);
+    DO(weir_copy(builder, weir_span_buffer(device), weir_span_buffer(other)));
+    MAKE(weir_node, first, weir_stream_get_last_node, builder);
+    DO(weir_copy(builder, weir_span_buffer(other), weir_span_buffer(device)));
+    MAKE(weir_node, second, weir_stream_get_last_node, builder);
+    MAKE(weir_graph_exec, exec, weir_graph_instantiate, graph, NULL);
+    const weir_region texel = {.x = 1, .width = 1};
+    const weir_span rgb = weir_span_pixels(weir_span_value("\1\2\3", 3), WEIR_PIXELS_RGB8);
+    const weir_binding read = weir_bind_dst(second, weir_span_buffer(counter));
+    DO(weir_graph_launch_with(stream, exec,
+                              WEIR_BINDINGS(weir_bind_src(first, rgb),
+                                            weir_bind_dst_array(first, array, &texel),
+                                            weir_bind_src_array(second, array, NULL),
+                                            weir_bind_region(second, &texel), read)));
+    SYNC(stream);
+    CHECK(*counter_word == 0xff030201);
+    sent[0] = 7;
+    DO(weir_graph_launch_with(stream, exec,
+                              WEIR_BINDINGS(weir_bind_src(first, run_span(sent, 1)),
+                                            weir_bind_extent(first, (weir_extent){1}),
+                                            weir_bind_extent(second, (weir_extent){1}), read)));
+    SYNC(stream);
+    CHECK(run_are_tickets_settled() && *counter_word == 0xff030207);
+}
+
 SWEEP_TEST(launches_take_bindings) {
+    sweep(&(scenario){bind_direct_copies});
     sweep(&(scenario){launch_bound});
     sweep(&(scenario){share_memory});
 }

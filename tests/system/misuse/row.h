@@ -112,6 +112,12 @@ void *probe_info(const char *argument, size_t size);
 #define OUT NOT_NULL("out", row_take_place(ROW_HANDLES, 0))
 #define OUT_BORROWED NOT_NULL("out", row_take_place(ROW_BORROWED, 0))
 
+/* A region of the world's `array` or `layers`. */
+#define REGION(argument, depth)                                                                    \
+    (&(weir_region){BAD(argument, 4, SIDE, HUGE_32), BAD(argument, 4, SIDE, HUGE_32),              \
+                    BAD(argument, 0, 2, HUGE_32), BAD(argument, 4, 5, HUGE_32),                    \
+                    BAD(argument, 4, 5, HUGE_32), BAD(argument, depth, 3, HUGE_32)})
+
 /* Spans: each field wrong in turn. `good` has at least 16 bytes, and is given an owner. */
 weir_span probe_span(const char *argument, weir_span good);
 

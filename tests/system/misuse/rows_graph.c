@@ -66,6 +66,22 @@ static void executables(void) {
     ROW(weir_graph_exec_update, SELF(exec), HANDLE(graph));
 }
 
+static void bound_copies(void) {
+    ROW(weir_graph_launch_with, ours.stream, ours.exec,
+        WEIR_BINDINGS(weir_bind_src(ours.upload, probe_span("src", weir_span_buffer(ours.pinned))),
+                      MADE(weir_bind_extent, HANDLE_AS("node", upload),
+                           (weir_extent){BAD("bindings", 16, BYTES, HUGE_64),
+                                         BAD("bindings", 2, BYTES, HUGE_64),
+                                         BAD("bindings", 2, BYTES, HUGE_64)})));
+    ROW(weir_graph_launch_with, ours.stream, ours.exec,
+        WEIR_BINDINGS(MADE(weir_bind_dst_array, HANDLE_AS("node", upload),
+                           HANDLE_AS("array", layers), REGION("region", 2))));
+    ROW(weir_graph_launch_with, ours.stream, ours.exec,
+        WEIR_BINDINGS(MADE(weir_bind_src_array, HANDLE_AS("node", download),
+                           HANDLE_AS("array", layers), NULL),
+                      MADE(weir_bind_region, HANDLE_AS("node", download), REGION("region", 2))));
+}
+
 static void edits(void) {
     ROW(weir_graph_create, SELF(context), OPTIONS(graph, .reserved = RESERVED), OUT);
     ROW(weir_graph_build, SELF(graph), AFTER, OUT);
@@ -85,5 +101,6 @@ void rows_graph(void) {
     conditionals();
     queries();
     executables();
+    bound_copies();
     edits();
 }

@@ -51,11 +51,6 @@ static void arrays(void) {
     ROW(weir_mipmap_get_level, SELF(mipmap), BAD("level", 3, 4, HUGE_32), OUT);
 }
 
-#define REGION(argument, depth)                                                                    \
-    (&(weir_region){BAD(argument, 4, SIDE, HUGE_32), BAD(argument, 4, SIDE, HUGE_32),              \
-                    BAD(argument, 0, 2, HUGE_32), BAD(argument, 4, 5, HUGE_32),                    \
-                    BAD(argument, 4, 5, HUGE_32), BAD(argument, depth, 3, HUGE_32)})
-
 static weir_span texels(const char *argument, bool is_host) {
     const weir_span span =
         is_host ? weir_span_host(host_bytes, BYTES) : weir_span_buffer(ours.buffer);

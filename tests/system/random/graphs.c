@@ -158,7 +158,7 @@ static weir_status launch_with_argument(caller *self) {
                                      WEIR_BINDINGS(weir_bind_arg(node, 0, ledger_cell(work)))));
 }
 
-/* It fits only a download to ordinary memory. */
+/* Any copy becomes one to ordinary memory. Its source may not suit a new size. */
 static weir_status launch_with_span(caller *self) {
     const shared *stream = &self->drawn[0], *exec = &self->drawn[1];
     WEIR_AUTO weir_node *node = pick_node(self, exec->graph);
@@ -166,8 +166,12 @@ static weir_status launch_with_span(caller *self) {
         return SKIPPED;
     entry *owner = expect_callback(self);
     weir_span dst = ledger_own(owner, weir_span_host(common.host_sink, MAX_COPY_BYTES));
-    return ledger_settle(owner, weir_graph_launch_with(stream->handle, exec->handle,
-                                                       WEIR_BINDINGS(weir_bind_dst(node, dst))));
+    const weir_binding bindings[] = {
+        weir_bind_dst(node, dst),
+        one_in(self, 2) ? weir_bind_extent(node, (weir_extent){pick(self, 64)})
+                        : weir_bind_region(node, &(weir_region){.width = 1, .height = 1})};
+    return ledger_settle(
+        owner, weir_graph_launch_with(stream->handle, exec->handle, bindings, 1 + pick(self, 2)));
 }
 
 static weir_status edit_exec(caller *self) {

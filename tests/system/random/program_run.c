@@ -65,6 +65,25 @@ static void change(caller *self, program *code, weir_graph_exec *exec, record_fn
     }
 }
 
+/* Binds the input itself, or a copy in a new buffer or array, which is then `*holder`. */
+static weir_binding bind_input(caller *self, const program *code, weir_span input, void **holder) {
+    enum { MOST_TEXELS = 32768 };
+    if (one_in(self, 2))
+        return weir_bind_src(code->upload, input);
+    if (code->num_words <= MOST_TEXELS && one_in(self, 3)) {
+        weir_array *array;
+        MUST(weir_array_create(
+            t.context, WEIR_ARRAY_OPTIONS(.width = code->num_words, .num_channels = 4), &array));
+        MUST(weir_array_copy_from(self->own[0], array, input, NULL));
+        return weir_bind_src_array(code->upload, *holder = array, NULL);
+    }
+    weir_buffer *buffer;
+    MUST(weir_buffer_create(
+        t.context, WEIR_BUFFER_OPTIONS(.size = input.size, .is_pinned = one_in(self, 2)), &buffer));
+    MUST(weir_copy(self->own[0], weir_span_buffer(buffer), input));
+    return weir_bind_src(code->upload, weir_span_buffer(*holder = buffer));
+}
+
 /* A kernel may get another key, for this launch alone. */
 static trial launch(caller *self, program *code, weir_graph_exec *exec) {
     const size_t size = code->num_words * sizeof(uint32_t);
@@ -74,8 +93,9 @@ static trial launch(caller *self, program *code, weir_graph_exec *exec) {
     if (has_bound_key)
         op->key = test_random(&self->seed);
     trial run = trial_begin(code, test_random(&self->seed));
+    WEIR_AUTO void *holder = NULL;
     const weir_binding bindings[] = {
-        weir_bind_src(code->upload, weir_span_host(run.input, size)),
+        bind_input(self, code, weir_span_host(run.input, size), &holder),
         weir_bind_dst(code->downloads[0], weir_span_host(run.outputs[0], size)),
         weir_bind_dst(code->downloads[1], weir_span_host(run.outputs[1], size)),
         weir_bind_arg(op->node, 2, weir_arg_u32(op->key)),
