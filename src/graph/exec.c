@@ -86,7 +86,7 @@ weir_status weir_graph_launch_with(weir_stream *stream, weir_graph_exec *exec,
     if (num_bindings && !bindings)
         return weir__invalid("bindings is NULL, with a count of %zu", num_bindings);
     WEIR__TRY(lock_for_launch(stream, exec));
-    weir__bound_launch launch = {0};
+    weir__bound_launch launch;
     weir_status status = weir__apply_bindings(exec, bindings, num_bindings, &launch);
     if (status == WEIR_OK)
         status = launch_and_unlock(stream, exec, launch.plan, launch.has_owner);

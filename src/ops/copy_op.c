@@ -2,26 +2,27 @@
 
 #include <string.h>
 
-void weir__make_copy_op(weir__copy_op *copy, const weir__op_class *cls, const char *label,
-                        const void *method, size_t method_size) {
+void weir__take_ends(weir__copy_op *copy) {
     const weir__copy_ends *ends = &copy->params.ends;
     copy->uses[0] = weir__handle_of_end(&ends->dst);
     copy->uses[1] = ends->dst.span.owner;
     copy->uses[2] = weir__handle_of_end(&ends->src);
     copy->uses[3] = ends->src.span.owner;
+    copy->op.uses = copy->uses;
+    copy->op.num_uses = WEIR__COUNT(copy->uses);
+    copy->op.params = &copy->params;
+    /* A copy of no bytes needs no memory. */
+    copy->op.is_unbound =
+        ends->extent.row_bytes && (ends->dst.span.is_unbound || ends->src.span.is_unbound);
+}
+
+void weir__make_copy_op(weir__copy_op *copy, const weir__op_class *cls, const char *label,
+                        const void *method, size_t method_size) {
     if (method)
         memcpy(copy->params.method, method, method_size);
-    copy->op = (weir__op){
-        .cls = cls,
-        .label = label,
-        .uses = copy->uses,
-        .num_uses = WEIR__COUNT(copy->uses),
-        .params = &copy->params,
-        .params_size = offsetof(weir__planned_copy, method) + method_size,
-        /* A copy of no bytes needs no memory. */
-        .is_unbound =
-            ends->extent.row_bytes && (ends->dst.span.is_unbound || ends->src.span.is_unbound),
-    };
+    copy->op =
+        (weir__op){cls, label, .params_size = offsetof(weir__planned_copy, method) + method_size};
+    weir__take_ends(copy);
 }
 
 void weir__plan_empty_copy(weir__copy_op *copy) {

@@ -59,6 +59,9 @@ static inline void *weir__handle_of_end(const weir__copy_end *end) {
 void weir__make_copy_op(weir__copy_op *copy, const weir__op_class *cls, const char *label,
                         const void *method, size_t method_size);
 
+/* Makes `copy->op` refer to the copy's own parameters, and use what its ends do. */
+void weir__take_ends(weir__copy_op *copy);
+
 /* Plans a copy between two spans in whichever way suits them. It has bytes to copy. */
 weir_status weir__plan_span_copy(weir__copy_op *copy);
 

@@ -126,7 +126,8 @@ TEST(bound_pinned_memory_goes_to_the_driver_and_takes_no_staging) {
     weir_graph_exec *download = record(&unbound, &middle, &down);
     const uint64_t pinned_bytes = test_stats().pinned_bytes;
     watched = weir_buffer_get_address(pinned);
-    num_watched_calls = test_num_instantiations = 0;
+    num_watched_calls = 0;
+    test_num_instantiations = 0;
     for (uint64_t i = 0; i < 2; i++) {
         const weir_span span = i ? host(bytes) : weir_span_buffer(pinned);
         test_fill_random(want, ROOM, i + 1);
@@ -345,7 +346,7 @@ TEST(a_copy_can_be_bound_to_a_graph_buffer_whose_memory_was_shared) {
     }
     weir_node *node = last_node(builder);
     weir_graph_exec *exec = new_exec(graph);
-    OK(LAUNCH(exec, weir_bind_src(node, weir_span_buffer(own(weir_retain(scratch[0]))))));
+    OK(LAUNCH(exec, weir_bind_src(node, weir_span_buffer(scratch[0]))));
     OK(weir_stream_sync(t.stream));
     assert_int_equal(out, 3);
 }
@@ -368,6 +369,29 @@ TEST(bound_memory_lives_for_its_launch_and_every_owner_is_told) {
     EVENTUALLY(*ends == 1);
     expect(&dst, pattern);
     assert_int_equal(*replaced, 1);
+}
+
+TEST(many_bindings_in_any_order_reach_their_nodes) {
+    enum { COUNT = 20 };
+    const place src = new_place(DEVICE, pattern);
+    weir_node *nodes[COUNT];
+    weir_binding bindings[2 * COUNT];
+    OK(weir_capture_begin(t.stream, NULL));
+    for (size_t i = 0; i < COUNT; i++) {
+        OK(weir_copy(t.stream, weir_span_unbound(ROOM), src.span));
+        nodes[i] = last_node(t.stream);
+    }
+    weir_graph_exec *exec = own(test_end_capture(t.stream));
+    memset(got, 0, ROOM);
+    memset(want, 0, ROOM);
+    for (size_t i = 0; i < COUNT; i++) {
+        bindings[i] = weir_bind_extent(nodes[i], (weir_extent){i});
+        bindings[2 * COUNT - 1 - i] = weir_bind_dst(nodes[i], weir_span_host(got + i * COUNT, i));
+        memcpy(want + i * COUNT, pattern, i);
+    }
+    OK(weir_graph_launch_with(t.stream, exec, bindings, sizeof bindings / sizeof *bindings));
+    OK(weir_stream_sync(t.stream));
+    assert_int_equal(memcmp(got, want, ROOM), 0);
 }
 
 TEST(what_does_not_fit_is_refused_by_name_after_all_bindings) {
@@ -419,4 +443,5 @@ TEST_MAIN(CASE(any_copy_takes_any_memory_on_either_side),
           CASE(an_empty_copy_that_is_disabled_stays_so_with_a_size),
           CASE(a_copy_can_be_bound_to_a_graph_buffer_whose_memory_was_shared),
           CASE(bound_memory_lives_for_its_launch_and_every_owner_is_told),
+          CASE(many_bindings_in_any_order_reach_their_nodes),
           CASE(what_does_not_fit_is_refused_by_name_after_all_bindings))

@@ -1,8 +1,8 @@
 #include "graph/bindings/bindings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "graph/bindings/copy.h"
 #include "graph/launch.h"
 #include "graph/patch.h"
 #include "ops/binding.h"
@@ -14,6 +14,23 @@ static int compare_bound(const void *left, const void *right) {
                               : (a->binding > b->binding) - (a->binding < b->binding);
 }
 
+/*
+ * The list is full at each power of two. It grows by steps, so that an absurd count is refused at
+ * its first bad binding, and not for lack of memory.
+ */
+static weir_status make_room(weir__bound_launch *l) {
+    if (l->count < WEIR__FEW_BINDINGS || l->count & (l->count - 1))
+        return WEIR_OK;
+    weir__bound *grown = weir__alloc_array(2 * l->count, sizeof *grown);
+    if (!grown)
+        return WEIR_ERR_OUT_OF_MEMORY;
+    memcpy(grown, l->bound, l->count * sizeof *grown);
+    if (l->bound != l->few)
+        weir__free(l->bound);
+    l->bound = grown;
+    return WEIR_OK;
+}
+
 /* Here and below, `*culprit` is the binding that a refusal is about. */
 static weir_status sort_by_item(weir__bound_launch *l, const weir_binding *bindings,
                                 size_t num_bindings, const weir_binding **culprit) {
@@ -22,7 +39,7 @@ static weir_status sort_by_item(weir__bound_launch *l, const weir_binding *bindi
         uint32_t item;
         *culprit = &bindings[i];
         WEIR__TRY(weir__plan_find(l->plan, bindings[i].node, &item));
-        WEIR__TRY(weir__reserve(&l->bound, &l->capacity, i + 1, sizeof *l->bound));
+        WEIR__TRY(make_room(l));
         is_sorted &= i == 0 || l->bound[i - 1].item <= item;
         l->bound[l->count++] = (weir__bound){&bindings[i], item};
     }
@@ -143,6 +160,12 @@ static weir_status apply(weir_graph_exec *exec, const weir_binding *bindings, si
 weir_status weir__apply_bindings(weir_graph_exec *exec, const weir_binding *bindings,
                                  size_t num_bindings, weir__bound_launch *launch) {
     const weir_binding *culprit = NULL;
+    /* Field by field, as zeroing `few` would be a measurable part of a launch. */
+    launch->plan = NULL;
+    launch->has_owner = false;
+    launch->bound = launch->few;
+    launch->count = 0;
+    launch->replaced = NULL;
     const weir_status status = apply(exec, bindings, num_bindings, launch, &culprit);
     return status == WEIR_ERR_INVALID_ARGUMENT && culprit
                ? weir__invalid("bindings[%td]: %s", culprit - bindings, weir__last_reason())
@@ -153,7 +176,8 @@ weir_status weir__end_bound_launch(weir__bound_launch *launch, weir_status statu
     for (size_t i = 0; i < launch->count; i++)
         if (launch->bound[i].owner)
             (void)weir__user_data_finish(launch->bound[i].owner, status);
-    weir__free(launch->bound);
+    if (launch->bound != launch->few)
+        weir__free(launch->bound);
     weir_release(launch->replaced);
     weir_release(launch->plan);
     return status;

@@ -7,19 +7,24 @@
 #ifndef WEIR_GRAPH_BINDINGS_BINDINGS_H
 #define WEIR_GRAPH_BINDINGS_BINDINGS_H
 
+#include "graph/bindings/copy.h"
 #include "graph/exec.h"
 
-/* Zero before use. */
+enum { WEIR__FEW_BINDINGS = 8 }; /* A power of two. */
+
 typedef struct weir__bound_launch {
     weir__plan *plan;
-    bool has_owner;            /* A span of it has an owner or a snapshot. */
-    struct weir__bound *bound; /* By item, and then in the program's order. */
+    bool has_owner;     /* A span of it has an owner or a snapshot. */
+    weir__bound *bound; /* By item, and then in the program's order. */
     size_t count;
-    size_t capacity;
     weir__instance *replaced;
+    weir__bound few[WEIR__FEW_BINDINGS]; /* Where `bound` is, if they fit. */
 } weir__bound_launch;
 
-/* It may give the executable a new instance, which stays even if the launch then fails. */
+/*
+ * Sets `launch`, also if it fails. It may give the executable a new instance, which stays even if
+ * the launch then fails.
+ */
 weir_status weir__apply_bindings(weir_graph_exec *exec, const weir_binding *bindings,
                                  size_t num_bindings, weir__bound_launch *launch);
 

@@ -9,9 +9,10 @@
 /* A copy that is being bound. Of several bindings for one thing, it has the last. */
 typedef struct draft {
     weir_context *context;
+    const weir__op *op; /* As it was recorded, with these ends. */
     const weir__copy_ends *recorded;
     weir__copy_op *copy;
-    weir__bound *spans[2]; /* By `is_dst`. They are checked once the extent is known. */
+    weir__bound *spans[2]; /* By `is_dst`. Until they are checked, which needs the extent. */
     const weir_binding *extent;
     const weir_binding *region;
     const weir_binding *resizer; /* It answers for what does not fit the copy's new size. */
@@ -31,6 +32,7 @@ static weir_status check_bound_span(draft *d, bool is_dst, weir_extent extent) {
     d->culprit = d->spans[is_dst]->binding;
     WEIR__TRY(weir__check_bound_span(d->context, end->given, extent, is_dst, &end->span));
     d->spans[is_dst]->owner = end->span.owner;
+    d->spans[is_dst] = NULL;
     return end->span.is_unbound ? weir__invalid("%s is itself unbound", name_of(is_dst)) : WEIR_OK;
 }
 
@@ -39,7 +41,6 @@ static weir_status drop_span(draft *d, bool is_dst) {
     const weir_binding *later = d->culprit;
     if (d->spans[is_dst])
         WEIR__TRY(check_bound_span(d, is_dst, (weir_extent){0, 1, 1}));
-    d->spans[is_dst] = NULL;
     d->culprit = later;
     return WEIR_OK;
 }
@@ -142,10 +143,33 @@ static weir_status plan_with_array(draft *d, bool is_span_dst) {
     return weir__plan_array_copy(d->copy, &box);
 }
 
+/*
+ * The commonest binding gives a staged copy other ordinary memory and nothing else. That leaves its
+ * plan as it is, and planning again would make such a launch some 5% slower.
+ */
+static weir_status try_recorded_plan(draft *d, bool *is_planned) {
+    const bool is_dst = d->spans[true] != NULL;
+    const weir__copy_end *was = is_dst ? &d->recorded->dst : &d->recorded->src;
+    const weir__copy_end *end = end_of(d, is_dst);
+    if (!d->op->staging_bytes || !d->spans[is_dst] || was->array ||
+        was->span.memory != WEIR__ORDINARY || was->pixels != end->pixels)
+        return WEIR_OK;
+    WEIR__TRY(check_bound_span(d, is_dst, d->recorded->extent));
+    *is_planned = end->span.memory == WEIR__ORDINARY;
+    d->copy->op = *d->op;
+    weir__take_ends(d->copy);
+    return WEIR_OK;
+}
+
 static weir_status plan(draft *d, weir__bound *bound, size_t count) {
     const weir__copy_ends *ends = &d->copy->params.ends;
     for (size_t i = 0; i < count; i++)
         WEIR__TRY(take(d, &bound[i]));
+    bool is_planned = false;
+    if (count == 1)
+        WEIR__TRY(try_recorded_plan(d, &is_planned));
+    if (is_planned)
+        return WEIR_OK;
     WEIR__TRY(take_size(d));
     if (d->resizer)
         d->culprit = d->resizer;
@@ -158,8 +182,8 @@ static weir_status plan(draft *d, weir__bound *bound, size_t count) {
 weir_status weir__bind_copy(const weir__op *recorded, weir__bound *bound, size_t count,
                             const weir_binding **culprit, weir__work **out) {
     weir__copy_op copy;
-    draft d = {weir__context_of(bound->binding->node), weir__ends_of(recorded), &copy};
-    copy.params.ends = *d.recorded;
+    draft d = {weir__context_of(bound->binding->node), recorded, weir__ends_of(recorded), &copy};
+    memcpy(&copy.params, recorded->params, recorded->params_size);
     const weir_status status = plan(&d, bound, count);
     *culprit = d.culprit;
     if (status == WEIR_ERR_INVALID_ARGUMENT)
