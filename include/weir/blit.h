@@ -74,7 +74,7 @@ typedef struct weir_image {
     weir_span span;
     /** Of the second and third plane, in `span`. Default: just after the one before. */
     uint64_t plane_offsets[2];
-    /** Of those planes. Default: the first plane's, or for I420 half of that, rounded up. */
+    /** Of those planes. Default: the first plane's, or for I420 half of that, but at least a row. */
     uint64_t plane_pitches[2];
     /** For a source: a 2D array for each plane, whose rows are read as bytes. */
     weir_array *arrays[3];
