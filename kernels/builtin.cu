@@ -1,6 +1,7 @@
 /* The library's own kernels. Each context loads them when it is created. */
 #include "copy_pixels.cuh"
 #include "copy_texels.cuh"
+#include "mip_direct.cuh"
 #include "mip_even.cuh"
 #include "mip_tiles.cuh"
 

@@ -1,8 +1,9 @@
 /*
- * Two to six mip levels of RGBA8 images or layers, while both extents stay even. It gives the same
- * bits as the tiles kernels, and is meant to be limited only by reading the source once.
+ * Two to six mip levels of common 2D images, or of RGBA8 layers, while both extents stay even. It
+ * gives the same bits as the tiles kernels, and is meant to be limited only by reading the source
+ * once.
  *
- * A lane takes a patch of 4 x 4 texels in four 16-byte reads, and halves it twice in registers.
+ * A lane takes a patch of 4 x 4 texels in 16-byte reads, and halves it twice in registers.
  * The later levels go through shared memory.
  */
 #ifndef WEIR_KERNELS_MIP_EVEN_CUH
@@ -11,8 +12,8 @@
 #include "mip_mean.cuh"
 
 enum {
-    MIP_PATCHES = WEIR__MIP_EVEN_SIDE / 4, /* Along each side of a block's square. */
-    MIP_STRIP = 4, /* Patches across a strip: the 64 bytes of an array's tile. */
+    MIP_PATCHES = WEIR__MIP_EVEN_SIDE / 4,          /* Along each side of a block's square. */
+    MIP_EVEN_PLANE = 2 * MIP_PATCHES * MIP_PATCHES, /* Steps alternate between its halves. */
 };
 
 /* Sums two channels at a time, each in 16 bits of a word. */
@@ -30,7 +31,7 @@ SPECIALIZED uint32_t rgba8_colour(const uint32_t texels[4], const uint32_t weigh
     uint32_t sum = total / 2;
     UNROLLED for (int i = 0; i < 4; i++) {
         const uint32_t code = texels[i] >> shift & 0xff;
-        sum += weights[i] * (is_srgb ? srgb_light[code] : code);
+        sum += weights[i] * (is_srgb ? srgb_decode(code) : code);
     }
     return (is_srgb ? srgb_encode(sum / total) : sum / total) << shift;
 }
@@ -54,10 +55,24 @@ SPECIALIZED uint32_t rgba8_mean(uint32_t a, uint32_t b, uint32_t c, uint32_t d,
     return format.is_srgb ? alpha | rgba8_colours(texels, equal, true) : mean;
 }
 
-SPECIALIZED weir_uint2 rgba8_halve_rows(weir_uint4 a, weir_uint4 b, weir__mip_format format) {
-    weir_uint2 pair = {rgba8_mean(a.x, a.y, b.x, b.y, format),
-                       rgba8_mean(a.z, a.w, b.z, b.w, format)};
-    return pair;
+/* Of two texels in one row, and the two below them. */
+SPECIALIZED texel mip_even_mean(const texel top[2], const texel bottom[2],
+                                weir__mip_format format) {
+    if (format.channel_bits == 8) {
+        const texel mean = {rgba8_mean(top[0].x, top[1].x, bottom[0].x, bottom[1].x, format), 0, 0,
+                            0};
+        return mean;
+    }
+    integer_sums integers = {{0}, {0}, 0};
+    float_sums floats = {{0}, {0}, 0};
+    format.sum_bits = format.sum_bits ? 32 : 0;
+    UNROLLED for (uint32_t i = 0; i < 4; i++) {
+        if (format.sum_bits)
+            integer_add(&integers, format, i < 2 ? top[i] : bottom[i - 2], 1);
+        else
+            float_add(&floats, format, i < 2 ? top[i] : bottom[i - 2], 1);
+    }
+    return format.sum_bits ? integer_mean(&integers, format, 4) : float_mean(&floats, format, 4);
 }
 
 /* The same column and layer, in row `scale * y + offset`. */
@@ -67,17 +82,24 @@ SPECIALIZED weir_at mip_even_row(weir_at at, int32_t scale, int32_t offset) {
 }
 
 /* Builds a patch's part of the first level, and returns its one texel of the second. */
-SPECIALIZED uint32_t mip_even_patch(const weir__mip_params *params, weir__mip_format format,
-                                    weir_at patch) {
-    weir_uint4 rows[4];
-    UNROLLED for (int32_t i = 0; i < 4; i++) {
-        rows[i] = weir_surf_read_u32x4(params->surfaces[0], mip_even_row(patch, 4, i));
+SPECIALIZED texel mip_even_patch(const weir__mip_params *params, weir__mip_format format,
+                                 weir_at patch) {
+    const uint32_t bytes = mip_texel_bytes(format);
+    /* All reads start before the first is used, unless they would take too many registers. */
+    const int32_t batch = bytes == 16 ? 2 : 4;
+    texel rows[4][4], built[2][2];
+    UNROLLED for (int32_t first = 0; first < 4; first += batch) {
+        UNROLLED for (int32_t i = first; i < first + batch; i++) {
+            texel_read_run(params->surfaces[0], mip_even_row(patch, 4, i), bytes, 4, rows[i]);
+        }
+        UNROLLED for (int32_t i = first; i < first + batch; i += 2) {
+            built[i / 2][0] = mip_even_mean(&rows[i][0], &rows[i + 1][0], format);
+            built[i / 2][1] = mip_even_mean(&rows[i][2], &rows[i + 1][2], format);
+            texel_write_pair(params->surfaces[1], mip_even_row(patch, 2, i / 2), bytes,
+                             built[i / 2]);
+        }
     }
-    const weir_uint2 top = rgba8_halve_rows(rows[0], rows[1], format);
-    const weir_uint2 bottom = rgba8_halve_rows(rows[2], rows[3], format);
-    weir_surf_write_u32x2(params->surfaces[1], mip_even_row(patch, 2, 0), top);
-    weir_surf_write_u32x2(params->surfaces[1], mip_even_row(patch, 2, 1), bottom);
-    return rgba8_mean(top.x, top.y, bottom.x, bottom.y, format);
+    return mip_even_mean(built[0], built[1], format);
 }
 
 /* Finds texel `i` of the block's square of a level, and says whether the level has it. */
@@ -97,43 +119,56 @@ WEIR_DEVICE uint32_t mip_even_patch_of(uint32_t lane) {
     return row * MIP_PATCHES + strip * MIP_STRIP + lane % MIP_STRIP;
 }
 
-SPECIALIZED void mip_even(const weir__mip_params *params, weir__mip_format format) {
+/* `kept` has a plane for each word of a texel. */
+SPECIALIZED void mip_even(const weir__mip_params *params, weir__mip_format format, uint32_t *kept) {
+    srgb_load_tables(format.is_srgb);
     if (!block_has_lane())
         return;
-    BLOCK_SHARED uint32_t kept[2][MIP_PATCHES * MIP_PATCHES];
+    const uint32_t bytes = mip_texel_bytes(format);
     weir_at at = {(weir_cpu_shape)format.shape, 0, 0, (int32_t)weir_block_index(2)};
 
     BLOCK_EACH(lane, MIP_PATCHES * MIP_PATCHES) {
         const uint32_t i = mip_even_patch_of(lane);
         if (!mip_even_locate(params, 2, i, &at))
             continue;
-        const uint32_t mean = mip_even_patch(params, format, at);
-        kept[0][i] = mean;
-        weir_surf_write_u32(params->surfaces[2], at, mean);
+        const texel mean = mip_even_patch(params, format, at);
+        texel_keep(kept + i, MIP_EVEN_PLANE, bytes, mean);
+        texel_write(params->surfaces[2], at, bytes, mean);
     }
     ROLLED for (uint32_t step = 3; step <= params->num_steps; step++) {
         BLOCK_BARRIER();
         const uint32_t shift = WEIR__MIP_EVEN_STEPS - step, side = 1U << shift;
+        const uint32_t *above = kept + (step % 2 ? 0 : MIP_EVEN_PLANE / 2);
+        uint32_t *built = kept + (step % 2 ? MIP_EVEN_PLANE / 2 : 0);
         BLOCK_EACH(i, side * side) {
             if (!mip_even_locate(params, step, i, &at))
                 continue;
-            const uint32_t *above = kept[(step - 1) % 2];
-            const uint32_t top = (i >> shift) * 4 * side + (i & (side - 1)) * 2,
-                           bottom = top + 2 * side;
-            const uint32_t mean =
-                rgba8_mean(above[top], above[top + 1], above[bottom], above[bottom + 1], format);
-            kept[step % 2][i] = mean;
-            weir_surf_write_u32(params->surfaces[step], at, mean);
+            const uint32_t corner = (i >> shift) * 4 * side + (i & (side - 1)) * 2;
+            texel taps[4];
+            UNROLLED for (uint32_t j = 0; j < 4; j++) {
+                const uint32_t tap = corner + j / 2 * 2 * side + j % 2;
+                taps[j] = texel_recall(above + tap, MIP_EVEN_PLANE, bytes);
+            }
+            const texel mean = mip_even_mean(&taps[0], &taps[2], format);
+            texel_keep(built + i, MIP_EVEN_PLANE, bytes, mean);
+            texel_write(params->surfaces[step], at, bytes, mean);
         }
     }
 }
 
 WEIR_KERNEL(mip_even_rgba8, (weir__mip_params, params)) {
-    mip_even(&params, params.format);
+    BLOCK_SHARED uint32_t kept[MIP_EVEN_PLANE];
+    weir__mip_format format = mip_common(8, 4, 32, params.format.is_srgb);
+    format.shape = params.format.shape;
+    format.is_alpha_weighted = params.format.is_alpha_weighted;
+    mip_even(&params, format, kept);
 }
 
-WEIR_KERNEL(mip_even_plain, (weir__mip_params, params)) {
-    mip_even(&params, mip_common(8, 4, 32, 0));
-}
+#define MIP_EVEN_KERNEL(name, channel_bits, num_channels, ...)                                     \
+    WEIR_KERNEL(mip_even_##name, (weir__mip_params, params)) {                                     \
+        BLOCK_SHARED uint32_t kept[(channel_bits) * (num_channels) / 32 * MIP_EVEN_PLANE];         \
+        mip_even(&params, mip_common(channel_bits, num_channels, __VA_ARGS__), kept);              \
+    }
+WEIR__MIP_WIDE(MIP_EVEN_KERNEL)
 
 #endif

@@ -30,6 +30,9 @@ typedef struct float_sums {
     double coverage;
 } float_sums;
 
+/* Patches across a strip. With RGBA8 those are the 64 bytes of an array's tile. */
+enum { MIP_STRIP = 4 };
+
 /* A format that is all constants. */
 SPECIALIZED weir__mip_format mip_common(uint32_t channel_bits, uint32_t num_channels,
                                         uint32_t sum_bits, uint32_t is_srgb) {
@@ -38,11 +41,17 @@ SPECIALIZED weir__mip_format mip_common(uint32_t channel_bits, uint32_t num_chan
     return format;
 }
 
+SPECIALIZED uint32_t mip_texel_bytes(weir__mip_format format) {
+    return format.channel_bits == WEIR__MIP_PACKED_BITS
+               ? 4
+               : format.channel_bits / 8 * format.num_channels;
+}
+
 /* `bits` is a constant in each kernel, so the parts of a sum above it cost nothing. */
 SPECIALIZED wide_uint multiply_add(uint64_t weight, uint32_t value, wide_uint sum, uint32_t bits) {
     if (bits == 32)
         return (uint32_t)weight * value + (uint32_t)sum;
-    if (bits == 64)
+    if (bits <= 64)
         return weight * value + (uint64_t)sum;
     return (wide_uint)weight * value + sum;
 }
@@ -50,6 +59,13 @@ SPECIALIZED wide_uint multiply_add(uint64_t weight, uint32_t value, wide_uint su
 SPECIALIZED uint32_t divide_rounded(wide_uint sum, wide_uint total, uint32_t bits) {
     if (bits == 32)
         return ((uint32_t)sum + (uint32_t)total / 2) / (uint32_t)total;
+    /*
+     * A GPU divides 64-bit integers slowly. With half added, the quotient is further from a whole
+     * number than the two roundings can move it, so this is exact.
+     */
+    if (bits == WEIR__MIP_DOUBLE_BITS)
+        return (uint32_t)((double)(2 * ((uint64_t)sum + (uint64_t)total / 2) + 1) *
+                          (0.5 / (double)(uint64_t)total));
     if (bits == 64)
         return (uint32_t)(((uint64_t)sum + (uint64_t)total / 2) / (uint64_t)total);
     return (uint32_t)((sum + total / 2) / total);
@@ -76,7 +92,7 @@ SPECIALIZED void integer_decode(texel value, weir__mip_format format, uint32_t c
         if (format.is_snorm && channels[c] == sign)
             channels[c]++;
         if (is_light(format, c))
-            channels[c] = srgb_light[channels[c]];
+            channels[c] = srgb_decode(channels[c]);
     }
 }
 
@@ -129,17 +145,16 @@ SPECIALIZED double float_decode(uint32_t channel, uint32_t bits) {
 }
 
 WEIR_DEVICE uint32_t float_encode(double value, uint32_t bits) {
-    /* Devices differ in which NaN they make. */
-    if (isnan(value))
-        return bits == 16 ? 0x7fffU : 0x7fffffffU;
     const float nearest = (float)value;
     uint32_t word = weir_float_bits(nearest);
-    if (bits == 32)
-        return word;
-    /* Rounding to odd on the way keeps the second rounding from meeting a false tie. */
-    if ((double)nearest != value)
-        word = (word - (fabs((double)nearest) > fabs(value) ? 1U : 0U)) | 1U;
-    return weir_float_to_half(weir_bits_float(word));
+    if (bits == 16) {
+        /* Rounding to odd on the way keeps the second rounding from meeting a false tie. */
+        const double back = nearest;
+        word = (word - (fabs(back) > fabs(value) ? 1U : 0U)) | (back != value ? 1U : 0U);
+        word = weir_float_to_half(weir_bits_float(word));
+    }
+    /* Devices differ in which NaN they make. */
+    return !isnan(nearest) ? word : bits == 16 ? 0x7fffU : 0x7fffffffU;
 }
 
 SPECIALIZED void float_add(float_sums *sums, weir__mip_format format, texel value, double area) {

@@ -13,31 +13,42 @@ enum {
     WEIR__MIP_EVEN_STEPS = 6,
     WEIR__MIP_EVEN_SIDE = 1 << WEIR__MIP_EVEN_STEPS,
     WEIR__MIP_EVEN_THREADS = 128,
+    /* The patches of a block of a direct kernel, which has a thread for each. */
+    WEIR__MIP_DIRECT_ACROSS = 16,
+    WEIR__MIP_DIRECT_DOWN = 8,
+    /* Sums of up to this many bits can be divided as doubles. */
+    WEIR__MIP_DOUBLE_BITS = 50,
     /* The `channel_bits` of 10-10-10-2. */
     WEIR__MIP_PACKED_BITS = 10,
     /* The bits of an sRGB code as linear light. */
     WEIR__MIP_LIGHT_BITS = 22,
 };
 
+/* The texels that a thread of a direct kernel builds, by their bytes. */
+#define WEIR__MIP_PATCH_WIDTH(bytes) ((bytes) == 4 ? 2 : 1)
+#define WEIR__MIP_PATCH_HEIGHT(bytes) ((bytes) == 16 ? 1 : 2)
+
 /*
  * Common 2D images, unsigned or float and not weighted by alpha, have tiles kernels with their
- * format as constants: X(name, channel_bits, num_channels, sum_bits, is_srgb).
+ * format as constants: X(name, channel_bits, num_channels, sum_bits, is_srgb). Those with texels of
+ * 4 bytes or more also have an even and a direct kernel.
  */
-#define WEIR__MIP_COMMON(X)                                                                        \
+#define WEIR__MIP_WIDE(X)                                                                          \
     X(plain, 8, 4, 32, 0)                                                                          \
-    X(srgb, 8, 4, 64, 1)                                                                           \
-    X(r8, 8, 1, 32, 0)                                                                             \
+    X(srgb, 8, 4, WEIR__MIP_DOUBLE_BITS, 1)                                                        \
     X(packed, WEIR__MIP_PACKED_BITS, 4, 32, 0)                                                     \
+    X(short4, 16, 4, WEIR__MIP_DOUBLE_BITS, 0)                                                     \
     X(half4, 16, 4, 0, 0)                                                                          \
     X(float1, 32, 1, 0, 0)                                                                         \
     X(float4, 32, 4, 0, 0)
+#define WEIR__MIP_NARROW(X) X(r8, 8, 1, 32, 0)
 
 /* How to read a texel and weigh it. */
 typedef struct weir__mip_format {
     uint32_t shape; /* A weir_cpu_shape. */
     uint32_t channel_bits;
     uint32_t num_channels;
-    uint32_t sum_bits; /* Each kernel sets its own: 32, 64 or 128, or zero for floats. */
+    uint32_t sum_bits; /* Each kernel sets its own: from 32 to 128, or zero for floats. */
     uint32_t is_signed;
     uint32_t is_snorm;
     uint32_t is_srgb;

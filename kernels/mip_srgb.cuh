@@ -11,10 +11,8 @@
 
 #ifdef __CUDACC__
 #define SRGB_TABLE static __device__ const uint32_t
-#define SRGB_ROUGH_POW __powf
 #else
 #define SRGB_TABLE static const uint32_t
-#define SRGB_ROUGH_POW powf
 #endif
 
 /* The light of each code. */
@@ -77,17 +75,56 @@ SRGB_TABLE srgb_halfway[255] = {
     3239817, 3269289, 3298917, 3328701, 3358642,
 };
 
+#ifdef __CUDACC__
+/* Each lane looks up another entry, which shared memory serves faster than the cache does. */
+static __shared__ uint32_t srgb_near_light[256], srgb_near_halfway[255];
+
+/* All of a block's threads call this, before any of the two below. */
+WEIR_DEVICE void srgb_load_tables(bool is_needed) {
+    if (!is_needed)
+        return;
+    UNROLLED for (uint32_t part = 0; part < 2; part++) {
+        /* No mip kernel has fewer than 128 threads, or more than 256. */
+        const uint32_t i = threadIdx.x + part * blockDim.x;
+        if (i < 256)
+            srgb_near_light[i] = srgb_light[i];
+        if (i < 255)
+            srgb_near_halfway[i] = srgb_halfway[i];
+    }
+    __syncthreads();
+}
+#else
+#define srgb_near_light srgb_light
+#define srgb_near_halfway srgb_halfway
+#define srgb_load_tables(is_needed) ((void)0)
+#endif
+
+WEIR_DEVICE uint32_t srgb_decode(uint32_t code) {
+    return srgb_near_light[code];
+}
+
+/* No base here is subnormal, which __powf() would spend as many instructions again on. */
+WEIR_DEVICE float srgb_rough_pow(float base, float exponent) {
+#ifdef __CUDACC__
+    float result;
+    asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(base));
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(result * exponent));
+    return result;
+#else
+    return powf(base, exponent);
+#endif
+}
+
 /*
  * The estimate is far closer than half a code, so its floor is the answer or the code below. The
  * table settles which, and the devices' floats need not agree.
  */
 WEIR_DEVICE uint32_t srgb_encode(uint32_t light) {
     const float share = (float)light * (1 / (510 * 12.92f * 512));
-    const float estimate = share <= 0.0031308f
-                               ? share * (255 * 12.92f)
-                               : 255 * (1.055f * SRGB_ROUGH_POW(share, 1 / 2.4f) - 0.055f);
+    const float curved = 255 * 1.055f * srgb_rough_pow(share, 1 / 2.4f) - 255 * 0.055f;
+    const float estimate = share <= 0.0031308f ? share * (255 * 12.92f) : curved;
     const uint32_t below = (uint32_t)fminf(estimate, 254);
-    return below + (light >= srgb_halfway[below]);
+    return below + (light >= srgb_near_halfway[below]);
 }
 
 #endif

@@ -10,6 +10,7 @@
 #define WEIR_KERNELS_MIP_TILES_CUH
 
 #include "mip_mean.cuh"
+#include "mip_taps.cuh"
 
 /* A block's part of one level. */
 typedef struct mip_box {
@@ -42,59 +43,17 @@ SPECIALIZED mip_box mip_box_at(const weir__mip_params *params, weir__mip_format 
     return box;
 }
 
-/* The texels along one axis that a texel of the next level covers, and how much of each. */
-typedef struct mip_taps {
-    uint32_t count;
-    uint32_t first_weight, middle_weight, last_weight;
-    uint32_t total;
-} mip_taps;
-
-/* Texel `i` of the next level covers texels from `2 * i` on. */
-SPECIALIZED mip_taps mip_taps_at(uint32_t extent, uint32_t i) {
-    const uint32_t half = extent / 2;
-    const mip_taps single = {1, 1, 0, 0, 1};
-    const mip_taps even = {2, 1, 1, 0, 2};
-    const mip_taps odd = {3, half - i, half, i + 1, extent};
-    return extent == 1 ? single : extent % 2 ? odd : even;
-}
-
-SPECIALIZED uint64_t mip_weight(mip_taps taps, uint32_t tap) {
-    return tap == 0 ? taps.first_weight : tap == 1 ? taps.middle_weight : taps.last_weight;
-}
-
 /* The level above the one being built: in `surface` at first, and then in `kept`. */
 typedef struct mip_source {
     mip_box box;
     weir_surf surface;
     const uint32_t *kept;
     bool is_kept;
+    uint32_t batch; /* 3 or 9: the taps that are read before the first is used. */
 } mip_source;
 
-SPECIALIZED uint32_t mip_texel_bytes(weir__mip_format format) {
-    return format.channel_bits == WEIR__MIP_PACKED_BITS
-               ? 4
-               : format.channel_bits / 8 * format.num_channels;
-}
-
-/* Each word of the kept texels has a plane of its own, so that lanes spread over the banks. */
+/* See texel_keep(). */
 enum { MIP_PLANE = WEIR__MIP_TILE_TEXELS + WEIR__MIP_TILE_TEXELS / 2 };
-
-SPECIALIZED void mip_keep(uint32_t *words, uint32_t bytes, texel value) {
-    words[0] = value.x;
-    if (bytes > 4)
-        words[MIP_PLANE] = value.y;
-    if (bytes > 8) {
-        words[(size_t)2 * MIP_PLANE] = value.z;
-        words[(size_t)3 * MIP_PLANE] = value.w;
-    }
-}
-
-SPECIALIZED texel mip_recall(const uint32_t *words, uint32_t bytes) {
-    const texel value = {words[0], bytes > 4 ? words[MIP_PLANE] : 0,
-                         bytes > 8 ? words[(size_t)2 * MIP_PLANE] : 0,
-                         bytes > 8 ? words[(size_t)3 * MIP_PLANE] : 0};
-    return value;
-}
 
 SPECIALIZED weir_at mip_position(const mip_box *box, weir__mip_format format, uint32_t x,
                                  uint32_t y, uint32_t z) {
@@ -112,7 +71,7 @@ SPECIALIZED void mip_read_row(const mip_source *source, weir__mip_format format,
         const uint32_t first = (z * box->size[1] + y) * box->size[0] + x;
         UNROLLED for (uint32_t i = 0; i < 3; i++) {
             if (i < count)
-                taps[i] = mip_recall(source->kept + first + i, bytes);
+                taps[i] = texel_recall(source->kept + first + i, MIP_PLANE, bytes);
         }
         return;
     }
@@ -141,11 +100,7 @@ SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, 
     integer_sums integers = {{0}, {0}, 0};
     float_sums floats = {{0}, {0}, 0};
 
-    /*
-     * A batch's reads all start before the first is used, so that their latencies overlap. Only the
-     * narrowest sums leave registers for three rows.
-     */
-    const uint32_t batch = format.sum_bits == 32 ? 9 : 3;
+    const uint32_t batch = source->batch;
     ROLLED for (uint32_t k = 0; k < deep.count; k++) {
         ROLLED for (uint32_t row = 0; row == 0 || (batch == 3 && row < down.count); row++) {
             texel taps[9] = {{0, 0, 0, 0}};
@@ -171,14 +126,20 @@ SPECIALIZED texel mip_reduce(const mip_source *source, weir__mip_format format, 
                            : float_mean(&floats, format, (double)total);
 }
 
-SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format format) {
+/*
+ * The latencies of a batch's reads overlap. Only a format that is all constants leaves registers
+ * for three rows.
+ */
+SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format format,
+                           uint32_t batch) {
+    srgb_load_tables(format.is_srgb);
     if (!block_has_lane())
         return;
     /*
      * Steps alternate between two parts of a plane. Each needs at most half the room of the last.
      */
     BLOCK_SHARED uint32_t kept[4 * MIP_PLANE];
-    mip_source source = {mip_box_at(params, format, 0), params->surfaces[0], kept, false};
+    mip_source source = {mip_box_at(params, format, 0), params->surfaces[0], kept, false, batch};
 
     ROLLED for (uint32_t step = 1; step <= params->num_steps; step++) {
         const mip_box box = mip_box_at(params, format, step);
@@ -188,7 +149,7 @@ SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format form
             const uint32_t z = format.shape == WEIR_CPU_3D ? row / box.size[1] : 0;
             const uint32_t y = row - z * box.size[1];
             const texel value = mip_reduce(&source, format, x, y, z);
-            mip_keep(built + i, mip_texel_bytes(format), value);
+            texel_keep(built + i, MIP_PLANE, mip_texel_bytes(format), value);
             if (x < box.owned[0] && y < box.owned[1] && z < box.owned[2])
                 texel_write(params->surfaces[step], mip_position(&box, format, x, y, z),
                             mip_texel_bytes(format), value);
@@ -203,7 +164,7 @@ SPECIALIZED void mip_tiles(const weir__mip_params *params, weir__mip_format form
 SPECIALIZED void mip_tiles_any(const weir__mip_params *params, uint32_t sum_bits) {
     weir__mip_format format = params->format;
     format.sum_bits = sum_bits;
-    mip_tiles(params, format);
+    mip_tiles(params, format, 3);
 }
 
 WEIR_KERNEL(mip_tiles_float, (weir__mip_params, params)) {
@@ -222,13 +183,14 @@ WEIR_KERNEL(mip_tiles_rgba8, (weir__mip_params, params)) {
     weir__mip_format format = mip_common(8, 4, 64, params.format.is_srgb);
     format.shape = params.format.shape;
     format.is_alpha_weighted = params.format.is_alpha_weighted;
-    mip_tiles(&params, format);
+    mip_tiles(&params, format, 3);
 }
 
 #define MIP_COMMON_KERNEL(name, ...)                                                               \
     WEIR_KERNEL(mip_tiles_##name, (weir__mip_params, params)) {                                    \
-        mip_tiles(&params, mip_common(__VA_ARGS__));                                               \
+        mip_tiles(&params, mip_common(__VA_ARGS__), 9);                                            \
     }
-WEIR__MIP_COMMON(MIP_COMMON_KERNEL)
+WEIR__MIP_WIDE(MIP_COMMON_KERNEL)
+WEIR__MIP_NARROW(MIP_COMMON_KERNEL)
 
 #endif

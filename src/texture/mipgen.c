@@ -10,6 +10,8 @@ enum {
     TAIL_TEXELS = 512,
     /* A level this large fills the device with large tiles, which overlap less. */
     LARGE_TEXELS = 1 << 18,
+    /* A level this large is worth a launch of its own, where an odd extent makes tiles overlap. */
+    DIRECT_TEXELS = 1 << 16,
 };
 _Static_assert(TAIL_TEXELS <= (int)WEIR__MIP_TILE_TEXELS, "the tail must fit in one tile");
 _Static_assert(TAIL_TEXELS < 1 << WEIR__MIP_MAX_STEPS, "the tail must fit in one launch");
@@ -41,29 +43,6 @@ static uint64_t image_texels(const weir__layout *layout, uint32_t level) {
 
 static bool is_rgba8(const weir__mip_format *format) {
     return format->channel_bits == 8 && format->num_channels == 4 && !format->is_signed;
-}
-
-static bool is_plain(const weir__mip_format *format) {
-    return is_rgba8(format) && format->shape == WEIR_CPU_2D && !format->is_srgb &&
-           !format->is_alpha_weighted;
-}
-
-/* Plans a launch of the even kernel, if it applies. */
-static bool plan_even(const weir__layout *layout, uint32_t level, pass *next) {
-    const weir__mip_format *format = &next->params.format;
-    const uint32_t *extent = next->params.extent;
-    const uint32_t even_steps =
-        (uint32_t)__builtin_ctz(extent[0] | extent[1] | WEIR__MIP_EVEN_SIDE);
-    const uint32_t num_steps = WEIR__MIN(even_steps, layout->num_levels - 1 - level);
-    if (!is_rgba8(format) || layout->shape == WEIR_CPU_3D || num_steps < 2)
-        return false;
-    next->kernel = is_plain(format) ? "mip_even_plain" : "mip_even_rgba8";
-    next->num_threads = WEIR__MIP_EVEN_THREADS;
-    next->params.num_steps = num_steps;
-    next->grid =
-        (weir_dim3){(uint32_t)weir__div_up(extent[0], WEIR__MIP_EVEN_SIDE),
-                    (uint32_t)weir__div_up(extent[1], WEIR__MIP_EVEN_SIDE), count_images(layout)};
-    return true;
 }
 
 /* The most that a block needs of the first level that it builds, as the kernel works it out. */
@@ -116,13 +95,17 @@ static uint32_t count_sum_bits(const weir__mip_params *params) {
            (format->is_alpha_weighted ? format->channel_bits : 0);
 }
 
+/* The kernels for one format. Only `tiles` is always there. */
 typedef struct common_kernel {
-    const char *name;
+    const char *tiles, *even, *direct;
     uint32_t channel_bits, num_channels, sum_bits, is_srgb;
 } common_kernel;
 
-#define COMMON_ROW(name, ...) {"mip_tiles_" #name, __VA_ARGS__},
-static const common_kernel common_kernels[] = {WEIR__MIP_COMMON(COMMON_ROW)};
+#define WIDE_ROW(name, ...)                                                                        \
+    {"mip_tiles_" #name, "mip_even_" #name, "mip_direct_" #name, __VA_ARGS__},
+#define NARROW_ROW(name, ...) {"mip_tiles_" #name, NULL, NULL, __VA_ARGS__},
+static const common_kernel common_kernels[] = {WEIR__MIP_WIDE(WIDE_ROW)
+                                                   WEIR__MIP_NARROW(NARROW_ROW)};
 
 /* `sum_bits` is zero for floats. */
 static bool can_use(const common_kernel *kernel, const weir__mip_format *format,
@@ -133,13 +116,64 @@ static bool can_use(const common_kernel *kernel, const weir__mip_format *format,
            (sum_bits ? sum_bits <= kernel->sum_bits : !kernel->sum_bits);
 }
 
+/* Zero for floats. */
+static uint32_t sum_bits_of(const weir__layout *layout, const weir__mip_params *params) {
+    return layout->element.format->number == WEIR__FLOAT ? 0 : count_sum_bits(params);
+}
+
+/* The kernels of the launch's format, if it has any whose sums cannot overflow. */
+static const common_kernel *find_common(const weir__layout *layout,
+                                        const weir__mip_params *params) {
+    const uint32_t bits = sum_bits_of(layout, params);
+    for (size_t i = 0; i < WEIR__COUNT(common_kernels); i++)
+        if (can_use(&common_kernels[i], &params->format, bits))
+            return &common_kernels[i];
+    return NULL;
+}
+
+/* Plans a launch of an even kernel, if one applies. */
+static bool plan_even(const weir__layout *layout, uint32_t level, pass *next) {
+    weir__mip_params *params = &next->params;
+    const uint32_t *extent = params->extent;
+    const uint32_t even_steps =
+        (uint32_t)__builtin_ctz(extent[0] | extent[1] | WEIR__MIP_EVEN_SIDE);
+    params->num_steps = WEIR__MIN(even_steps, layout->num_levels - 1 - level);
+    if (layout->shape == WEIR_CPU_3D || params->num_steps < 2)
+        return false;
+    const common_kernel *common = find_common(layout, params);
+    next->kernel = common ? common->even : is_rgba8(&params->format) ? "mip_even_rgba8" : NULL;
+    next->num_threads = WEIR__MIP_EVEN_THREADS;
+    next->grid =
+        (weir_dim3){(uint32_t)weir__div_up(extent[0], WEIR__MIP_EVEN_SIDE),
+                    (uint32_t)weir__div_up(extent[1], WEIR__MIP_EVEN_SIDE), count_images(layout)};
+    return next->kernel != NULL;
+}
+
+/* Plans a launch of a direct kernel, if one applies. */
+static bool plan_direct(const weir__layout *layout, uint32_t level, pass *next) {
+    weir__mip_params *params = &next->params;
+    const uint32_t width = params->extent[0] / 2, height = params->extent[1] / 2;
+    params->num_steps = 1;
+    const common_kernel *common = find_common(layout, params);
+    if (!common || !common->direct || (uint64_t)width * height < DIRECT_TEXELS ||
+        image_texels(layout, level) > UINT32_MAX)
+        return false;
+    const uint32_t bytes = common->channel_bits * common->num_channels / 32 * 4;
+    const uint32_t across = WEIR__MIP_DIRECT_ACROSS * WEIR__MIP_PATCH_WIDTH(bytes);
+    const uint32_t down = WEIR__MIP_DIRECT_DOWN * WEIR__MIP_PATCH_HEIGHT(bytes);
+    next->kernel = common->direct;
+    next->num_threads = WEIR__MIP_DIRECT_ACROSS * WEIR__MIP_DIRECT_DOWN;
+    next->grid =
+        (weir_dim3){(uint32_t)weir__div_up(width, across), (uint32_t)weir__div_up(height, down), 1};
+    return true;
+}
+
 /* The most specialized kernel whose sums cannot overflow. */
 static const char *pick_tiles_kernel(const weir__layout *layout, const weir__mip_params *params) {
-    const uint32_t bits =
-        layout->element.format->number == WEIR__FLOAT ? 0 : count_sum_bits(params);
-    for (size_t i = 0; i < sizeof common_kernels / sizeof *common_kernels; i++)
-        if (can_use(&common_kernels[i], &params->format, bits))
-            return common_kernels[i].name;
+    const common_kernel *common = find_common(layout, params);
+    if (common)
+        return common->tiles;
+    const uint32_t bits = sum_bits_of(layout, params);
     if (bits == 0)
         return "mip_tiles_float";
     if (bits > 64)
@@ -179,7 +213,7 @@ static pass plan(const job *work, uint32_t level) {
         next.params.extent[axis] = image_extent(layout, level, axis);
 
     const bool is_tail = image_texels(layout, level + 1) <= TAIL_TEXELS;
-    if (is_tail || !plan_even(layout, level, &next))
+    if (is_tail || !(plan_even(layout, level, &next) || plan_direct(layout, level, &next)))
         plan_tiles(layout, level, is_tail, &next);
     for (uint32_t step = 0; step <= next.params.num_steps; step++)
         next.params.surfaces[step] = atomic_load(&work->storage->levels[level + step].surface);
@@ -196,6 +230,13 @@ static weir_status emit(const weir__op *op, weir__emit_target *target) {
         level += next.params.num_steps;
     }
     return WEIR_OK;
+}
+
+static uint32_t count_launches(const job *work) {
+    uint32_t count = 0;
+    for (uint32_t level = 0; level + 1 < work->storage->layout.num_levels; count++)
+        level += plan(work, level).params.num_steps;
+    return count;
 }
 
 static const weir__op_class mipgen_class = {.kind = WEIR_NODE_MIPGEN, .emit = emit};
@@ -254,8 +295,7 @@ weir_status weir_mipmap_generate(weir_stream *stream, weir_mipmap *mipmap,
         .num_uses = 1,
         .params = &work,
         .params_size = sizeof work,
-        /* Every launch but the last builds at least two levels. */
-        .num_entries = mipmap->storage->layout.num_levels / 2,
+        .num_entries = count_launches(&work),
     };
     return weir__enqueue(stream, &op);
 }

@@ -140,6 +140,27 @@ TEST(a_large_image_with_large_tiles_matches_the_model) {
     check_random(WEIR_ARRAY_OPTIONS(.width = 1031, .height = 1039, .num_channels = 1), TEST_EAGER);
 }
 
+/* Each parity of both extents, and of the next level's, which decides the patches at its edges. */
+TEST(large_and_even_images_of_the_common_formats_match_the_model) {
+    static const weir_format formats[] = {
+        WEIR_FORMAT_U8,  WEIR_FORMAT_UNORM16,          WEIR_FORMAT_F16,
+        WEIR_FORMAT_F32, WEIR_FORMAT_UNORM_10_10_10_2, WEIR_FORMAT_F32};
+    static const uint32_t sizes[][2] = {{515, 519}, {517, 514}, {518, 513},
+                                        {516, 518}, {192, 128}, {136, 200}};
+    const size_t num_formats = sizeof formats / sizeof *formats;
+    for (size_t i = 0; i < num_formats * (sizeof sizes / sizeof *sizes); i++) {
+        const uint32_t *size = sizes[i / num_formats];
+        const weir_array_options *options =
+            WEIR_ARRAY_OPTIONS(.width = size[0], .height = size[1],
+                               .format = formats[i % num_formats],
+                               .num_channels = (i + 1) % num_formats ? 4 : 1);
+        uint8_t *image = model_random_image(options, i);
+        for (uint32_t is_srgb = 0; is_srgb <= (options->format == WEIR_FORMAT_U8); is_srgb++)
+            check_image(options, image, WEIR_MIPGEN_OPTIONS(.is_srgb = is_srgb), TEST_EAGER);
+        free(image);
+    }
+}
+
 TEST(a_short_chain_stops_at_its_last_level) {
     for (uint32_t levels = 1; levels <= 6; levels++) {
         check_random(RGBA8(128, 64, .num_levels = levels), TEST_CAPTURED);
@@ -359,6 +380,7 @@ TEST_MAIN(CASE(every_format_and_rank_matches_the_model),
           CASE(thin_small_and_all_odd_shapes_match_the_model),
           CASE(images_one_to_three_texels_wide_match_the_model),
           CASE(a_large_image_with_large_tiles_matches_the_model),
+          CASE(large_and_even_images_of_the_common_formats_match_the_model),
           CASE(a_short_chain_stops_at_its_last_level), CASE(the_largest_integers_do_not_overflow),
           CASE(large_odd_images_move_to_wider_sums), CASE(an_odd_extent_shares_its_middle_texel),
           CASE(integers_round_to_nearest_with_halves_going_up), CASE(floats_keep_their_whole_range),
