@@ -198,13 +198,16 @@ static void close_workers(tuned *s) {
     uv_loop_close(&s->loop);
 }
 
-void bench_frames_tuned(bench_result *result) {
+static void compare(bool is_pinned, bench_result *result) {
     static tuned s;
+    s = (tuned){0};
     if (bench.is_small || !bench_npp_load()) {
         result->skipped = bench.is_small ? "NPP needs a GPU" : "libnppig was not found";
         return;
     }
     movie_open(&s.movie);
+    if (is_pinned)
+        movie_pin(&s.movie);
     open_workers(&s);
     choose_setting(&s);
     bench_plan plan = {movie_play_with_weir, play_by_hand, movie_play_pinned, &s, 9};
@@ -215,4 +218,12 @@ void bench_frames_tuned(bench_result *result) {
     close_workers(&s);
     movie_play_with_driver(&s.movie, &(bench_timer){0});
     movie_close(&s.movie);
+}
+
+void bench_frames_tuned(bench_result *result) {
+    compare(false, result);
+}
+
+void bench_frames_pinned(bench_result *result) {
+    compare(true, result);
 }

@@ -1,5 +1,7 @@
 /* A whole mip chain, timed on the device. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "bench.h"
 #include "texture/storage.h"
@@ -7,7 +9,36 @@
 /* A graph holds several chains, so that the host stays ahead and the device never waits for it. */
 enum { CHAINS_PER_GRAPH = 8, MAX_LEVELS = 16, BLOCK_SIDE = 16 };
 
+/* Each has four channels. */
+typedef struct image_kind {
+    const char *name;
+    const char *kernel; /* The baseline's. */
+    weir_format format;
+    CUarray_format raw_format;
+    uint32_t channel_bytes;
+    /* How far the two sides' codes may drift apart in each level, as the baseline is not exact. */
+    uint32_t most_error;
+    /* Floats are kept from 0.5 to 1, where their codes are evenly spaced. */
+    uint32_t random_bits, fixed_bits;
+    bool is_srgb;
+} image_kind;
+
+enum { RGBA8, SRGB, UNORM16, FLOAT16, FLOAT32 };
+
+static const image_kind kinds[] = {
+    [RGBA8] = {"RGBA8", "halve", WEIR_FORMAT_U8, CU_AD_FORMAT_UNSIGNED_INT8, 1, 0, UINT32_MAX},
+    [SRGB] = {"sRGB", "halve_srgb", WEIR_FORMAT_U8, CU_AD_FORMAT_UNSIGNED_INT8, 1, 1, UINT32_MAX,
+              .is_srgb = true},
+    [UNORM16] = {"unorm16", "halve_unorm16", WEIR_FORMAT_UNORM16, CU_AD_FORMAT_UNSIGNED_INT16, 2, 1,
+                 UINT32_MAX},
+    [FLOAT16] = {"float16", "halve_half", WEIR_FORMAT_F16, CU_AD_FORMAT_HALF, 2, 1, 0x03ff03ff,
+                 0x38003800},
+    [FLOAT32] = {"float32", "halve_float", WEIR_FORMAT_F32, CU_AD_FORMAT_FLOAT, 4, 8, 0x007fffff,
+                 0x3f000000},
+};
+
 typedef struct chains {
+    const image_kind *kind;
     uint32_t width, height, num_levels;
     size_t num_replays;
     weir_array *levels[MAX_LEVELS];
@@ -25,15 +56,21 @@ static uint32_t shrink(uint32_t extent, uint32_t level) {
     return extent >> level ? extent >> level : 1;
 }
 
+/* In words, which is what the harness's copies count. */
+static uint32_t row_words(const chains *s, uint32_t level) {
+    return shrink(s->width, level) * s->kind->channel_bytes;
+}
+
 static size_t level_size(const chains *s, uint32_t level) {
-    return (size_t)shrink(s->width, level) * shrink(s->height, level) * 4;
+    return (size_t)row_words(s, level) * shrink(s->height, level) * 4;
 }
 
 static void open_weir(chains *s, const void *image) {
     WEIR_AUTO weir_mipmap *mipmap = NULL;
-    OK(weir_mipmap_create(
-        bench.context,
-        WEIR_ARRAY_OPTIONS(.width = s->width, .height = s->height, .num_channels = 4), &mipmap));
+    OK(weir_mipmap_create(bench.context,
+                          WEIR_ARRAY_OPTIONS(.width = s->width, .height = s->height,
+                                             .format = s->kind->format, .num_channels = 4),
+                          &mipmap));
     s->num_levels = weir_mipmap_count_levels(mipmap);
     for (uint32_t i = 0; i < s->num_levels; i++)
         OK(weir_mipmap_get_level(mipmap, i, &s->levels[i]));
@@ -43,7 +80,8 @@ static void open_weir(chains *s, const void *image) {
 
     OK(weir_capture_begin(bench.stream, NULL));
     for (int i = 0; i < CHAINS_PER_GRAPH; i++)
-        OK(weir_mipmap_generate(bench.stream, mipmap, NULL));
+        OK(weir_mipmap_generate(bench.stream, mipmap,
+                                WEIR_MIPGEN_OPTIONS(.is_srgb = s->kind->is_srgb)));
     s->exec = bench_end_capture(bench.stream);
     OK(weir_event_create(bench.context, WEIR_EVENT_OPTIONS(.is_timed = true), &s->start));
     OK(weir_event_create(bench.context, WEIR_EVENT_OPTIONS(.is_timed = true), &s->end));
@@ -62,7 +100,7 @@ static void launch_each_level(chains *s, CUfunction function) {
 static void open_baseline(chains *s, const void *image) {
     CUDA_ARRAY3D_DESCRIPTOR shape = {.Width = s->width,
                                      .Height = s->height,
-                                     .Format = CU_AD_FORMAT_UNSIGNED_INT8,
+                                     .Format = s->kind->raw_format,
                                      .NumChannels = 4,
                                      .Flags = CUDA_ARRAY3D_SURFACE_LDST};
     CU(MipmappedArrayCreate, &s->raw_mipmap, &shape, s->num_levels);
@@ -72,12 +110,12 @@ static void open_baseline(chains *s, const void *image) {
         resource.res.array.hArray = s->raw_levels[i];
         CU(SurfObjectCreate, &s->raw_surfaces[i], &resource);
     }
-    bench_raw_upload(bench.raw, s->raw_levels[0], image, s->width, s->height);
+    bench_raw_upload(bench.raw, s->raw_levels[0], image, row_words(s, 0), s->height);
     CU(StreamSynchronize, bench.raw);
 
     WEIR_AUTO weir_kernel *kernel = NULL;
     CUfunction function;
-    OK(weir_module_get_kernel(bench.module, "halve", &kernel));
+    OK(weir_module_get_kernel(bench.module, s->kind->kernel, &kernel));
     OK(weir_kernel_get_native(kernel, &function));
     CU(StreamBeginCapture, bench.raw, CU_STREAM_CAPTURE_MODE_RELAXED);
     for (int i = 0; i < CHAINS_PER_GRAPH; i++)
@@ -119,17 +157,29 @@ static double generate_level_by_level(void *state, bench_timer *timer) {
     return seconds_per_chain(s, timer, milliseconds);
 }
 
-/* The two sides share no code, and must agree on every byte. */
+static void expect_close(const image_kind *kind, uint32_t level, const char *got, const char *want,
+                         size_t size) {
+    for (size_t at = 0; at < size; at += kind->channel_bytes) {
+        uint32_t a = 0, b = 0;
+        memcpy(&a, got + at, kind->channel_bytes);
+        memcpy(&b, want + at, kind->channel_bytes);
+        if ((a > b ? a - b : b - a) > level * kind->most_error)
+            bench_fail("level %u of %s has code %u at byte %zu, and the baseline %u", level,
+                       kind->name, a, at, b);
+    }
+}
+
+/* The two sides share no code. */
 static void verify_levels(const chains *s) {
     for (uint32_t i = 0; i < s->num_levels; i++) {
         const size_t size = level_size(s, i);
         void *got = bench_alloc(size, 1), *want = bench_alloc(size, 2);
         OK(weir_array_copy_to(bench.stream, s->levels[i], weir_span_host(got, size), NULL));
         OK(weir_stream_sync(bench.stream));
-        bench_raw_download(bench.raw, s->raw_levels[i], want, shrink(s->width, i),
+        bench_raw_download(bench.raw, s->raw_levels[i], want, row_words(s, i),
                            shrink(s->height, i));
         CU(StreamSynchronize, bench.raw);
-        bench_expect_bytes(got, want, size, "a mip level");
+        expect_close(s->kind, i, got, want, size);
         free(got);
         free(want);
     }
@@ -149,10 +199,13 @@ static void close_chains(chains *s) {
     weir_release(s->exec);
 }
 
-void bench_mipgen(bench_result *result) {
-    chains s = bench.is_small ? (chains){.width = 240, .height = 136, .num_replays = 1}
-                              : (chains){.width = 3840, .height = 2160, .num_replays = 25};
-    void *image = bench_alloc(level_size(&s, 0), 0);
+/* An odd image is one texel short of 4K each way, which makes each of its large levels odd. */
+static void compare(const image_kind *kind, bool is_odd, bench_result *result) {
+    chains s = bench.is_small ? (chains){kind, 240 - is_odd, 136 - is_odd, .num_replays = 1}
+                              : (chains){kind, 3840 - is_odd, 2160 - is_odd, .num_replays = 25};
+    uint32_t *image = bench_alloc(level_size(&s, 0), 0);
+    for (size_t i = 0; i < level_size(&s, 0) / sizeof *image; i++)
+        image[i] = (image[i] & kind->random_bits) | kind->fixed_bits;
     open_weir(&s, image);
     open_baseline(&s, image);
     free(image);
@@ -161,4 +214,29 @@ void bench_mipgen(bench_result *result) {
     bench_compare(&plan, result);
     verify_levels(&s);
     close_chains(&s);
+}
+
+void bench_mipgen(bench_result *result) {
+    compare(&kinds[RGBA8], false, result);
+}
+
+static double speedup_of(const bench_result *result) {
+    return result->costs[BENCH_BASELINE].seconds / result->costs[BENCH_WEIR].seconds;
+}
+
+/* Each case departs from `mipgen` in one way. The details add those that depart in both. */
+void bench_mipgen_worst(bench_result *result) {
+    for (size_t i = 0; i < (bench.is_verbose ? 2 : 1) * COUNT_OF(kinds); i++) {
+        const image_kind *kind = &kinds[i % COUNT_OF(kinds)];
+        const bool is_counted = i < COUNT_OF(kinds), is_odd = (kind == &kinds[RGBA8]) == is_counted;
+        bench_result one = {0};
+        compare(kind, is_odd, &one);
+        snprintf(one.note, sizeof one.note, "%s %s", is_odd ? "odd" : "even", kind->name);
+        if (bench.is_verbose)
+            fprintf(stderr, "%-12s  weir %6.1f us  baseline %6.1f us  speedup %.2f%s\n", one.note,
+                    one.costs[BENCH_WEIR].seconds * 1e6, one.costs[BENCH_BASELINE].seconds * 1e6,
+                    speedup_of(&one), is_counted ? "" : "  (not counted)");
+        if (is_counted && (i == 0 || speedup_of(&one) < speedup_of(result)))
+            *result = one;
+    }
 }

@@ -2,14 +2,24 @@
 
 #include <stdlib.h>
 
+static weir_span span_of(weir_buffer *pinned, void *host, size_t size) {
+    return pinned ? weir_span_buffer(pinned) : weir_span_host(host, size);
+}
+
 double movie_play_with_weir(void *state, bench_timer *timer) {
     movie *s = state;
     bench_start(timer);
     for (size_t i = 0; i < s->batch; i++) {
         const movie_frame *f = &s->frames[i % MOVIE_FRAMES];
         OK(warp_launch(s->streams[i % MOVIE_IN_FLIGHT], &s->graphs[i % MOVIE_IN_FLIGHT],
-                       weir_span_host(f->in, s->in_bytes), weir_span_host(f->out, s->out_bytes)));
+                       span_of(f->pinned_in, f->in, s->in_bytes),
+                       span_of(f->pinned_out, f->out, s->out_bytes)));
+        if (s->near_end && i + MOVIE_FRAMES / 2 == s->batch)
+            OK(weir_event_record(s->streams[i % MOVIE_IN_FLIGHT], s->near_end));
     }
+    /* A wait can end a sixteenth late, so the long one ends while the device still has work. */
+    if (s->near_end)
+        OK(weir_event_sync(s->near_end));
     for (size_t i = 0; i < MOVIE_IN_FLIGHT; i++)
         OK(weir_stream_sync(s->streams[i]));
     return bench_stop(timer, s->batch);
@@ -125,11 +135,28 @@ void movie_open(movie *s) {
         s->lanes[i] = open_lane(s, kernel);
 }
 
+static weir_buffer *pin(void *host, size_t size) {
+    weir_buffer *buffer;
+    OK(weir_buffer_pin(bench.context, host, size, NULL, &buffer));
+    if (!weir_buffer_is_pinned(buffer))
+        bench_fail("the driver could not pin a frame");
+    return buffer;
+}
+
+void movie_pin(movie *s) {
+    OK(weir_event_create(bench.context, NULL, &s->near_end));
+    for (movie_frame *f = s->frames; f < s->frames + MOVIE_FRAMES; f++) {
+        f->pinned_in = pin(f->in, s->in_bytes);
+        f->pinned_out = pin(f->out, s->out_bytes);
+    }
+}
+
 void movie_close(movie *s) {
     /* The two outputs began as different noise. */
     for (size_t i = 0; i < MOVIE_FRAMES; i++)
         bench_expect_bytes(s->frames[i].out, s->frames[i].raw_out, s->out_bytes, "a frame");
     weir_release(s->pinned);
+    weir_release(s->near_end);
     for (size_t i = 0; i < MOVIE_RAW_LANES; i++) {
         CU(GraphExecDestroy, s->lanes[i].kernels);
         CU(StreamDestroy, s->lanes[i].stream);
@@ -139,6 +166,13 @@ void movie_close(movie *s) {
         warp_clear(&s->graphs[i]);
         weir_release(s->streams[i]);
     }
+    for (size_t i = 0; i < MOVIE_FRAMES; i++) {
+        weir_release(s->frames[i].pinned_in);
+        weir_release(s->frames[i].pinned_out);
+    }
+    /* It unpins them, which must come before they are freed. */
+    if (s->frames[0].pinned_in)
+        OK(weir_context_trim(bench.context));
     for (size_t i = 0; i < MOVIE_FRAMES; i++) {
         free(s->frames[i].in);
         free(s->frames[i].out);

@@ -13,6 +13,7 @@ enum {
 
 typedef struct movie_frame {
     void *in, *out, *raw_out;
+    weir_buffer *pinned_in, *pinned_out; /* NULL until movie_pin(). */
 } movie_frame;
 
 /* The driver's side: device memory for one frame, and a driver graph of the kernels alone. */
@@ -32,10 +33,14 @@ typedef struct movie {
     weir_stream *streams[MOVIE_IN_FLIGHT];
     warp_graph graphs[MOVIE_IN_FLIGHT];
     movie_lane lanes[MOVIE_RAW_LANES];
-    weir_buffer *pinned; /* One frame's input and output. */
+    weir_buffer *pinned;  /* One frame's input and output. */
+    weir_event *near_end; /* NULL until movie_pin(). */
 } movie;
 
 void movie_open(movie *s);
+
+/* Pins `in` and `out` in place, for weir's rounds. */
+void movie_pin(movie *s);
 
 /* Rounds, whose state starts with a movie. The first writes `out`, and the second `raw_out`. */
 double movie_play_with_weir(void *state, bench_timer *timer);

@@ -20,7 +20,7 @@ endfunction()
 
 function(check_result result name)
     expect_match("${result}" "\"name\" : \"${name}\"")
-    if(name STREQUAL "frames_tuned")
+    if(name MATCHES "^frames_(tuned|pinned)$")
         expect_match("${result}" "\"skipped\" : \"NPP needs a GPU\"")
         return()
     endif()
