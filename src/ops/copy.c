@@ -78,6 +78,8 @@ static weir_status fill_checked(weir_stream *stream, const weir__checked_span *d
     static const weir__op_class empty_class = {WEIR_NODE_FILL, weir__emit_nothing};
     if (!dst->buffer)
         return weir__invalid("dst is host memory, but must be a buffer");
+    if (dst->memory == WEIR__ORDINARY)
+        return weir__refuse_staged(dst->buffer, "dst");
     if (dst->address % pattern_bytes || dst->reach % pattern_bytes)
         return weir__invalid("dst's start and its size of %" PRIu64
                              " bytes must be multiples of pattern_bytes (%u)",

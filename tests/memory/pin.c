@@ -264,6 +264,7 @@ TEST(a_read_only_file_is_staged_and_has_no_address) {
     assert_int_equal(weir_buffer_get_address(slice), 0);
 
     weir_texture *texture;
+    INVALID(weir_fill(t.stream, weir_span_buffer(slice), "a", 1), "dst", "\"frame\"", "staged");
     INVALID(test_add(t.stream, slice, 1), "argument 0", "\"frame\"", "staged");
     INVALID(weir_texture_create(
                 t.context, WEIR_TEXTURE_OPTIONS(.buffer = buffer, .num_channels = 4), &texture),
