@@ -197,3 +197,4 @@ FUNCTION(weir_stream_end_request, weir_status (weir_stream *));
 TYPE(weir_module_fn, void (*)(weir_status, weir_module *, void *));
 FUNCTION(weir_context_describe, weir_status (weir_context *, char *, size_t, size_t *));
 FUNCTION(weir_module_load, weir_status (weir_loop *, const weir_module_options *, weir_module_fn, void *));
+FUNCTION(weir_compiler_log, const char *(void));
