@@ -20,11 +20,17 @@ function(weir_take_from_archive target library)
     foreach(function IN LISTS ARGN)
         string(REGEX REPLACE "^__" "" name "${function}")
         list(APPEND wanted -u ${function})
-        list(APPEND renames --redefine-sym ${function}=weir__${name} -G weir__${name})
+        # GNU's objcopy keeps a symbol global by its new name, and LLVM's by its old one.
+        list(APPEND renames --redefine-sym ${function}=weir__${name} -G weir__${name} -G ${function})
     endforeach()
+    # The compiler tells the linker the machine, which lld cannot tell from an archive.
+    set(link "${CMAKE_C_COMPILER}" -r -nostdlib -Wl,--build-id=none)
+    if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES Clang)
+        list(APPEND link "--target=${CMAKE_C_COMPILER_TARGET}")
+    endif()
     add_custom_command(
         OUTPUT "${object}"
-        COMMAND "${CMAKE_LINKER}" -r ${wanted} -o "${object}" "${${archive}}"
+        COMMAND ${link} ${wanted} -o "${object}" "${${archive}}"
         COMMAND "${CMAKE_OBJCOPY}" ${renames} "${object}"
         DEPENDS "${${archive}}"
         VERBATIM)
