@@ -34,7 +34,7 @@ template <class T> inline unsigned distance(T a, T b) {
 /* `value` is whole. A GPU clamps, and turns NaN into 0, or for the wide types into the top bit. */
 template <class To, class From> inline To saturate(From value) {
     using limits = std::numeric_limits<To>;
-    if (value != value)
+    if (value != value) /* NOLINT(misc-redundant-expression): true of NaN. */
         return sizeof(To) == 8 || sizeof(From) == 8 ? (To)((u64)1 << (8 * sizeof(To) - 1)) : 0;
     return value <= (From)limits::min()   ? limits::min()
            : value >= (From)limits::max() ? limits::max()

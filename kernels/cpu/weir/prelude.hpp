@@ -30,7 +30,10 @@
 #if __has_include(<cuda_runtime.h>)
 #include <cuda_runtime.h>
 /* It has these overloads, which take a variable or a kernel itself, only for nvcc. */
-#define WEIR_HOST_CALL(name) template <class... Args> cudaError_t name(Args &&...) { return cudaErrorNotSupported; }
+#define WEIR_HOST_CALL(name)                                                                       \
+    template <class... Args> cudaError_t name(Args &&...) {                                        \
+        return cudaErrorNotSupported;                                                              \
+    }
 WEIR_HOST_CALL(cudaFuncGetAttributes)
 WEIR_HOST_CALL(cudaFuncSetAttribute)
 WEIR_HOST_CALL(cudaFuncSetCacheConfig)
