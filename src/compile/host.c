@@ -96,6 +96,9 @@ static weir_status make_assembly(const weir__host_job *job, weir__bytes *log) {
     WEIR__TRY(weir__translate(weir__bytes_text(&text), &translated));
     WEIR__TRY(weir__write_file(job->folder, "source.ii", translated.data, translated.size));
     begin_command(job, &command);
+    /* These checks need C++'s part of the sanitizer, which a C program lacks. GCC has only one. */
+    const bool is_clang = strstr(weir__bytes_text(&text), "\"<command line>\"") != NULL;
+    weir__bytes_add_word(&command, is_clang ? "-fno-sanitize=vptr,function" : "-fno-sanitize=vptr");
     add_words(job,
               WORDS("-S", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-o",
                     "@code.s", "-x", "c++-cpp-output", "@source.ii"),
@@ -194,6 +197,8 @@ static weir_status link_image(const weir__host_job *job, weir__code *out) {
               WORDS("-shared", "-o", "@code.so", "@code.s", "-Xlinker", "--version-script=@exports",
                     "-Wl,--gc-sections,--as-needed", "-lstdc++", "-lm"),
               &command);
+    /* Clang's assembler warns about the debugging records of Clang's own output. */
+    weir__bytes_add_word(&command, "-Wa,--no-warn");
     /* A sanitizer's own functions are the program's to provide. */
     if (!is_instrumented(job))
         weir__bytes_add_word(&command, "-Wl,-z,defs");

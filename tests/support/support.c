@@ -42,7 +42,12 @@ bool test_begin(int argc, char **argv) {
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     if (weir_context_create(NULL, &anchor) != WEIR_OK) {
-        printf("skipped: %s\n", weir_last_error());
+        /* The CPU device is never missing, so a skip would hide a fault. */
+        const char *device = getenv("WEIR_DEVICE");
+        const bool is_cpu = device && strcmp(device, "cpu") == 0;
+        printf("%s: %s\n", is_cpu ? "failed" : "skipped", weir_last_error());
+        if (is_cpu)
+            exit(EXIT_FAILURE);
         return false;
     }
     CUcontext native;
