@@ -325,6 +325,7 @@ static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, 
     crew *c = own.block->has_waited ? own.crew : begin_waiting(thread);
     warp *w = &c->warps[thread / LANES];
     const uint32_t lane = thread % LANES;
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a block has at least one warp. */
     w->ready &= ~(1U << lane);
     w->waiting[scope] |= 1U << lane;
     if (scope != WEIR_CPU_BLOCK) {
@@ -376,6 +377,7 @@ bool weir__cpu_run_block(const weir_cpu_kernel *kernel, weir_cpu_block *block, v
     block->first_thread = block->has_waited = 0;
     block->wait = await_others;
     block->skip_barriers = skip_barriers;
+    /* NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): `own` is read only inside a block. */
     if (setjmp(exit) != 0)
         return false;
     kernel->run_block(block, args);
@@ -384,4 +386,5 @@ bool weir__cpu_run_block(const weir_cpu_kernel *kernel, weir_cpu_block *block, v
         switch_to(own.crew, &own.crew->home, next ? next : run_threads());
     }
     return true;
+    /* NOLINTEND(clang-analyzer-core.StackAddressEscape) */
 }
