@@ -14,6 +14,7 @@ __device__ unsigned mean_of(uint2 top, uint2 bottom, int shift) {
 
 /* Packed RGBA8. Each thread makes one of the `width` x `height` pixels from 2 x 2 of `src`. */
 extern "C" __global__ void halve(unsigned *dst, const uint2 *src, int width, int height) {
+    /* NOLINTNEXTLINE(bugprone-narrowing-conversions): an image has fewer than 2^31 columns. */
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= width || y >= height)
         return;
