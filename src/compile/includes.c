@@ -43,8 +43,7 @@ static void try_folder(search *s, const char *folder, const char *name, int leng
 
 /* Every folder counts, and not only the first that has the file, because of `#include_next`. */
 static void try_folders(search *s, const char *own_folder, const char *name, int length) {
-    if (own_folder || name[0] == '/')
-        try_folder(s, own_folder, name, length);
+    try_folder(s, own_folder, name, length);
     WEIR__EACH_WORD (option, &s->source->options) {
         const char *folder = weir__option_value(option, WEIR__INCLUDE_PATH);
         if (folder)
@@ -89,11 +88,23 @@ static size_t scan_file(search *s, size_t at, weir__bytes *key) {
     return at + path_size + folder.size;
 }
 
+/* NVRTC takes the name of text in memory for a path from the working directory. */
+static void scan_named(search *s, const char *text, const char *name) {
+    WEIR__BYTES(folder);
+    const char *slash = strrchr(name, '/');
+    weir__bytes_print(&folder, "./%.*s", slash ? (int)(slash - name) : 0, name);
+    s->is_unsure |= folder.has_failed;
+    scan(s, text, weir__bytes_text(&folder));
+}
+
 bool weir__list_includes(const weir__source *source, const char *toolkit, weir__bytes *key) {
     search s = {source, toolkit};
-    scan(&s, source->text.data, NULL);
-    WEIR__EACH_WORD (text, &source->header_texts)
-        scan(&s, text, NULL);
+    const char *text = NULL;
+    scan_named(&s, source->text.data, source->name.data);
+    WEIR__EACH_WORD (name, &source->header_names) {
+        text = weir__bytes_next_word(&source->header_texts, text);
+        scan_named(&s, text, name);
+    }
     WEIR__EACH_WORD (option, &source->options) {
         const char *name = weir__option_value(option, WEIR__PRE_INCLUDE);
         if (name)

@@ -173,8 +173,6 @@ weir_status weir__nvrtc_compile(void *library, const weir__source *source, uint3
     WEIR__TRY(find_functions(library, &rtc));
     weir__bytes_add(&options, source->options.data, source->options.size);
     add_architecture(&rtc, architecture, &options);
-    /* Otherwise a file in the working directory could be included, unknown to the cache. */
-    weir__bytes_add_word(&options, "--no-source-include");
     if (toolkit)
         weir__bytes_print(&options, "-I%s%c-I%s/cccl%c", toolkit, 0, toolkit, 0);
     pthread_rwlock_rdlock(&exit_lock);
