@@ -175,6 +175,9 @@ static weir_status add_table(const weir__host_job *job, weir__bytes *listing) {
                       "\n.section .data.rel.ro,\"aw\"\n.balign 8\n.globl weir_cpu_entries\n"
                       "weir_cpu_entries:\n%s.quad 0, 0\n",
                       weir__bytes_text(&table));
+    /* LeakSanitizer crashes on some less aligned blocks of TLS. The link keeps this symbol. */
+    weir__bytes_print(&assembly, ".section .tbss.weir,\"awT\",%%nobits\n.balign 64\n"
+                                 ".globl weir_cpu_aligned\nweir_cpu_aligned:\n.zero 1\n");
     WEIR__TRY(weir__bytes_check(listing));
     WEIR__TRY(weir__bytes_check(&table));
     WEIR__TRY(weir__bytes_check(&assembly));
@@ -195,14 +198,25 @@ static weir_status link_image(const weir__host_job *job, weir__code *out) {
     begin_command(job, &command);
     add_words(job,
               WORDS("-shared", "-o", "@code.so", "@code.s", "-Xlinker", "--version-script=@exports",
-                    "-Wl,--gc-sections,--as-needed", "-lstdc++", "-lm"),
+                    "-Wl,--gc-sections,--as-needed,-u,weir_cpu_aligned", "-lm"),
               &command);
     /* Clang's assembler warns about the debugging records of Clang's own output. */
     weir__bytes_add_word(&command, "-Wa,--no-warn");
     /* A sanitizer's own functions are the program's to provide. */
-    if (!is_instrumented(job))
+    weir_status status = WEIR_ERR_COMPILE;
+    if (!is_instrumented(job)) {
+        const size_t log_size = out->log.size;
         weir__bytes_add_word(&command, "-Wl,-z,defs");
-    WEIR__TRY(weir__spawn(&command, &out->log));
+        status = weir__spawn(&command, &out->log);
+        if (status == WEIR_ERR_COMPILE)
+            weir__bytes_truncate(&out->log, log_size);
+    }
+    /* Not at first, as the linker counts it as needed even by code that it then discards. */
+    if (status == WEIR_ERR_COMPILE) {
+        weir__bytes_add_word(&command, "-lstdc++");
+        status = weir__spawn(&command, &out->log);
+    }
+    WEIR__TRY(status);
     return weir__read_file(job->folder, "code.so", &out->image);
 }
 
