@@ -121,10 +121,13 @@ static bool find_cached(const job *j, weir__code *out) {
     return make_key(j, &key) && weir__disk_cache_get(&j->cache, &key, out);
 }
 
+/* It looks in the cache again, as the compiler may not have been known, or memory short. */
 static weir_status compile_and_store(const job *j, weir__code *out) {
     WEIR__BYTES(before);
     WEIR__BYTES(after);
     const bool can_cache = make_key(j, &before);
+    if (can_cache && weir__disk_cache_get(&j->cache, &before, out))
+        return WEIR_OK;
     WEIR__TRY(j->nvrtc
                   ? weir__nvrtc_compile(j->nvrtc, j->source, architecture_of(j), toolkit_of(j), out)
                   : weir__compile_source_for_host(j->compiler, j->source, toolkit_of(j), out));
@@ -147,8 +150,6 @@ static weir_status get_code(job *j, weir__code *out) {
         return WEIR_OK;
     if (!j->device->is_cpu)
         WEIR__TRY(load_nvrtc(j));
-    if (!is_known && find_cached(j, out))
-        return WEIR_OK;
     const weir_status status = compile_and_store(j, out);
     return status == WEIR_ERR_COMPILE ? weir__fail_with_log(weir__bytes_text(&out->log)) : status;
 }

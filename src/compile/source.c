@@ -102,8 +102,8 @@ weir_status weir__source_copy(const weir_source *given, weir__source *out) {
     WEIR__TRY(copy_options(&s, &out->options));
     for (const weir_header *header = s.headers; header && header < s.headers + s.num_headers;
          header++) {
-        WEIR__TRY(copy_name("a header's name", header->name, &out->header_names));
-        WEIR__TRY(copy_text("a header's text", header->text, &room, &out->header_texts));
+        WEIR__TRY(copy_name("a name in source.headers", header->name, &out->header_names));
+        WEIR__TRY(copy_text("a text in source.headers", header->text, &room, &out->header_texts));
     }
     for (size_t i = 0; i < s.num_instances; i++)
         weir__bytes_add_word(&out->instances, s.instances[i] + (s.instances[i][0] == '&'));
