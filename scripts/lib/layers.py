@@ -38,6 +38,9 @@ MAX_FILES_IN_FOLDER = 20
 
 FOLDERS = ("src", "include", "kernels", "tools", "examples", "bench", "tests")
 PUBLIC_ONLY = ("include/", "kernels/", "tools/", "examples/")
+# libweir needs this tool for its own kernels, so the tool cannot link it.
+KERNEL_TOOL = "tools/kernels/"
+KERNEL_TOOL_LAYERS = ("src/base/", "src/compile/")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]*)')
 
 
@@ -60,6 +63,9 @@ def check_include(path: str, name: str, files: set[str]) -> str | None:
     header = next((place for place in places if place in files), "")
     if not header.startswith("src/"):
         return None
+    if path.startswith(KERNEL_TOOL):
+        is_shared = header.startswith(KERNEL_TOOL_LAYERS)
+        return None if is_shared else f"includes {header}, but may use only base and compile"
     if path.startswith(PUBLIC_ONLY):
         return f"includes {header}, but may use only public headers"
     if header.startswith(CPU_DEVICE) and not path.startswith(CPU_DEVICE):
@@ -73,11 +79,12 @@ def check_sources(root: Path, files: set[str]) -> Iterator[str]:
     for path in sorted(files):
         if path.startswith("src/") and layer_of(path) is None:
             yield f"{path}: this file is in no layer"
+        is_program = path.startswith(("tools/", "examples/")) and not path.startswith(KERNEL_TOOL)
         for number, line in enumerate((root / path).read_text().splitlines(), 1):
             include = INCLUDE.match(line)
             if include and (complaint := check_include(path, include[1], files)):
                 yield f"{path}:{number}: {complaint}"
-            if "weir__" in line and path.startswith(("tools/", "examples/")):
+            if "weir__" in line and is_program:
                 yield f"{path}:{number}: uses an internal name"
 
 
@@ -124,7 +131,7 @@ def main(root: Path, objects: Path) -> int:
         str(file.relative_to(root))
         for folder in FOLDERS
         for file in (root / folder).rglob("*")
-        if file.suffix in (".c", ".h", ".cu", ".cuh")
+        if file.suffix in (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
     }
     units = sorted(path for path in files if path.startswith("src/") and path.endswith(".c"))
     complaints = [

@@ -1,4 +1,6 @@
 /* Ordinary CUDA C++, with nothing of weir's in it. */
+/* It mixes int and unsigned as ordinary CUDA does. */
+/* NOLINTBEGIN(bugprone-narrowing-conversions,bugprone-implicit-widening-*) */
 #include <cassert>
 #include <cstdio>
 #include <cuda_bf16.h>
@@ -252,3 +254,4 @@ __global__ void intrinsics(const unsigned *in, unsigned *out) {
     for (int i = 0; i < 64; i++)
         out[64 * id + i] = words[i];
 }
+/* NOLINTEND(bugprone-narrowing-conversions,bugprone-implicit-widening-*) */
