@@ -9,6 +9,8 @@ weir_add_kernels(test-kernel-language gpu_only_kernels gpu_only.cu GPU_ONLY)
 weir_add_suite(kernel-blocks blocks.c LIBRARIES weir_test_kernels_kit)
 weir_add_kernels(test-kernel-blocks blocks_kernels blocks.cu)
 
+weir_add_suite(kernel-version1 version1.c CPU_ONLY LIBRARIES weir_test_kernels_kit)
+
 weir_add_suite(kernel-source source.c LIBRARIES weir_test_kernels_kit)
 weir_add_suite(kernel-cache disk_cache.c CPU_ONLY LIBRARIES weir_test_kernels_kit)
 # So that these find the Toolkit's headers and NVRTC, wherever it is.

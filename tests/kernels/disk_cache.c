@@ -140,9 +140,22 @@ TEST(the_key_covers_options_headers_and_the_architecture) {
     free((void *)options[4]);
 }
 
+TEST(the_key_covers_what_nvrtc_finds_in_the_working_directory) {
+    char before[4096];
+    begin();
+    const weir_source source = {sizeof source, .text = "#include \"here.h\"\n" KERNEL};
+    assert_non_null(getcwd(before, sizeof before));
+    assert_int_equal(chdir(scratch_path(".")), 0);
+    scratch_write("here.h", "#define NAME one\n");
+    expect_kernel(&hopper, &source, "one");
+    scratch_write("here.h", "#define NAME two\n");
+    expect_kernel(&hopper, &source, "two");
+    assert_int_equal(chdir(before), 0);
+}
+
 TEST(the_cpu_devices_code_is_cached_for_one_compiler) {
     char path[512];
-    scratch_reset();
+    scratch_skip_without_compiler();
     scratch_write("compiler", "#!/bin/sh\nexec c++ \"$@\"\n");
     assert_int_equal(chmod(scratch_path("compiler"), 0700), 0);
     setenv("WEIR_CXX", scratch_path("compiler"), 1);
@@ -219,5 +232,6 @@ TEST(processes_share_the_cache) {
 
 TEST_MAIN(CASE(a_damaged_file_is_rebuilt), CASE(what_others_can_write_is_not_trusted),
           CASE(the_key_covers_options_headers_and_the_architecture),
+          CASE(the_key_covers_what_nvrtc_finds_in_the_working_directory),
           CASE(the_cpu_devices_code_is_cached_for_one_compiler),
           CASE(the_files_that_were_used_longest_ago_make_room), CASE(processes_share_the_cache))

@@ -24,6 +24,19 @@ void scratch_reset(void) {
     unsetenv("WEIR_CACHE_MIB");
 }
 
+void scratch_skip_without_compiler(void) {
+    weir_module *module;
+    scratch_reset();
+    const weir_source *source = WEIR_SOURCE(.text = "__global__ void probe() {}");
+    const weir_status status =
+        weir_module_create(t.context, WEIR_MODULE_OPTIONS(.source = source), &module);
+    weir_release(module);
+    if (status == WEIR_ERR_UNSUPPORTED)
+        skip();
+    OK(status);
+    scratch_reset();
+}
+
 const char *scratch_path(const char *name) {
     static char paths[8][256];
     static size_t next;

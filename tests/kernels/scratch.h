@@ -7,6 +7,9 @@
 /* Replaces the last one. It is removed at exit. */
 void scratch_reset(void);
 
+/* Does that too, and skips the test if the device has no compiler for source. */
+void scratch_skip_without_compiler(void);
+
 /* A path in it, which is valid for the next few calls. */
 const char *scratch_path(const char *name);
 

@@ -34,7 +34,7 @@ TEST(source_takes_options_headers_and_instances) {
     const weir_header headers[] = {{"maths/step.h", "#define STEP 100\n"},
                                    {"first.h", "#define FIRST 2000"}};
     WEIR_AUTO weir_module *module = NULL;
-    scratch_reset();
+    scratch_skip_without_compiler();
     scratch_write("include/on_disk.h", "#define FROM_DISK 10000\n");
     OK(create(
         WEIR_SOURCE(.text = text, .headers = headers, .num_headers = 2,
@@ -66,7 +66,7 @@ static void expect_log(void) {
 
 TEST(an_error_carries_the_compilers_log) {
     weir_module *module;
-    scratch_reset();
+    scratch_skip_without_compiler();
     FAILS(WEIR_ERR_COMPILE, create(WEIR_SOURCE(.text = broken, .name = "mine.cu"), &module),
           t.is_gpu ? ": mine.cu(2)" : ": mine.cu:2:", "first_mistake");
     assert_null(strchr(weir_last_error(), '\n'));
@@ -123,7 +123,7 @@ TEST(a_loop_goes_on_while_its_source_is_compiled) {
     char text[] = "__global__ void answer(int *out) { *out = 42; }";
     loaded results[2] = {0};
     test_loop loop;
-    scratch_reset();
+    scratch_skip_without_compiler();
     test_loop_open(&loop, NULL);
     if (!t.is_gpu) {
         scratch_write("slow",

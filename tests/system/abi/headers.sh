@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Each public header compiles alone, and twice over, as C11 and as C++17.
+# Each public header compiles alone, and twice over, as C11 and as C++17. So does weir.hpp, as
+# C++17 and 20, with and without exceptions, under the build's compiler, gcc and clang.
 # Usage: headers.sh INCLUDE_DIR NVCC CC [FLAG...]
 set -euo pipefail
 include=$1 nvcc=$2
@@ -35,5 +36,18 @@ for header in *.h kernel/*.h; do
         check "$header" "${cc[@]}" "${flags[@]}" -x c++ -std=c++17
         ;;
     esac
+done
+
+printf '#include <weir/weir.hpp>\n%.0s' 1 2 >"$work/unit"
+# A template's members are checked only in an instance.
+echo 'template class weir::handle<weir_buffer>;' >>"$work/unit"
+for compiler in "${cc[0]}" gcc clang; do
+    [[ $compiler != "${cc[0]}" || $compiler != */@(gcc|clang) ]] || continue
+    command -v "$compiler" >/dev/null || { echo "skipped: weir.hpp under $compiler" && continue; }
+    for mode in -std=c++{17,20}\ -f{,no-}exceptions; do
+        read -ra flags <<<"$mode -Wpedantic -Wshadow -x c++"
+        "$compiler" "${cc[@]:1}" "${flags[@]}" "$work/unit" ||
+            { echo "weir/weir.hpp fails under: $compiler $mode" && status=1; }
+    done
 done
 exit "$status"

@@ -40,19 +40,20 @@ def check_links(root):
 def list_names(root, compiler):
     """The names in code. The preprocessor gives those that macros make."""
     headers = "".join(f"#include <weir/{name}.h>\n" for name in ("weir", "kernel"))
-    command = [compiler, "-E", "-dD", "-P", f"-I{root}/include", "-x", "c", "-"]
+    command = [compiler, "-E", "-dD", "-P", "-DWEIR_CPU_DEVICE", f"-I{root}/include", "-xc", "-"]
     texts = [subprocess.check_output(command, input=headers, text=True)]
-    for pattern in ["include/**/*.h", *SOURCES]:
+    for pattern in ["include/**/*.h*", *SOURCES]:
         for file in filter(Path.is_file, root.glob(pattern)):
             text = file.read_text(encoding="utf-8", errors="replace")
-            texts.append(COMMENT.sub("", text) if file.suffix in (".c", ".h", ".cu") else text)
+            is_code = file.suffix in (".c", ".h", ".cu", ".hpp")
+            texts.append(COMMENT.sub("", text) if is_code else text)
     return {name for text in texts for name in NAME.findall(text)}
 
 
 def check_names(root, compiler):
     """In the pages and in the headers' comments. A name that ends in `_` is a prefix."""
     known = list_names(root, compiler)
-    for file in [*list_pages(root), *root.glob("include/**/*.h")]:
+    for file in [*list_pages(root), *root.glob("include/**/*.h*")]:
         text = read(file)
         for match in NAME.finditer(text):
             name = match[0]

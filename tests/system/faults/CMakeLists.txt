@@ -10,7 +10,8 @@ add_custom_command(
     VERBATIM)
 
 weir_add_suite(faults main.c inject.c run.c sweep.c core.c texture.c graph.c held.c interop.c
-               ../../interop/gl/fake.c "${CMAKE_CURRENT_BINARY_DIR}/signatures.inc")
+               ../../interop/gl/fake.c "${CMAKE_CURRENT_BINARY_DIR}/signatures.inc"
+               LIBRARIES weir_test_kernels_kit)
 target_include_directories(test-faults PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(test-faults SYSTEM PRIVATE "${WEIR_DLPACK_INCLUDE_DIR}")
 weir_add_kernels(test-faults fault_kernels kernels.cu)

@@ -4,6 +4,7 @@
 #include <weir/uv.h>
 
 #include "fault_kernels.h"
+#include "kernels/scratch.h"
 #include "sweep.h"
 
 static void make_context(void) {
@@ -69,6 +70,101 @@ SWEEP_TEST(a_module_loads_and_runs) {
     if (!has_clusters)
         skip();
     sweep(&(scenario){load_module, .is_cold = true});
+}
+
+/* `name` is a kernel that stores 42. */
+static void run_answer(weir_module *module, const char *name) {
+    STREAM(stream);
+    COUNTER(answer, 0);
+    MAKE(weir_kernel, kernel, weir_module_get_kernel, module, name);
+    DO(weir_launch(stream, kernel, NULL, WEIR_ARGS(weir_arg_buffer(answer))));
+    SYNC(stream);
+    CHECK(*answer_word == 42);
+}
+
+/* The CPU device runs no image, so a bundle stands in for one. weir knows nothing of its names. */
+static CUresult load_bundle_as_image(CUmodule *out, const void *image) {
+    return t.cu->ModuleLoadKernels(out, image);
+}
+
+static void take_bundles_as_images(weir__driver *table) {
+    table->ModuleLoadData = load_bundle_as_image;
+}
+
+static void load_image(void) {
+    MAKE(weir_module, module, weir_module_create, run.context,
+         WEIR_MODULE_OPTIONS(.image = &fault_kernels));
+    run_answer(module, "deep::answer<unsigned, 42>");
+}
+
+SWEEP_TEST(an_images_kernel_is_found_by_its_name) {
+    /* Without the second, weir counts parameters by a call that fails. */
+    if (!t.cu->FuncGetName || !t.cu->FuncGetParamCount)
+        skip();
+    sweep(&(scenario){load_image, take_bundles_as_images});
+}
+
+static weir_module *delivered;
+
+static void deliver_module(weir_status status, weir_module *module, void *notice) {
+    CHECK((status == WEIR_OK) == (module != NULL));
+    delivered = module;
+    ticket_notify(status, notice);
+}
+
+static void load_on_loop_from(const weir_module_options *options) {
+    MAKE(weir_loop, loop, weir_loop_create, run.context, &run.uv, NULL);
+    DO(weir_module_load(loop, options, deliver_module, ticket_new_notice()));
+    AWAIT_NOTICES();
+    WEIR_AUTO weir_module *module = delivered;
+    run_answer(module, "deep::answer<uint32_t, 42>");
+}
+
+static void load_on_loop(void) {
+    load_on_loop_from(WEIR_MODULE_OPTIONS(.kernels = &fault_kernels));
+}
+
+SWEEP_TEST(a_loop_loads_a_module) {
+    sweep(&(scenario){load_on_loop});
+}
+
+static const weir_source answer_source = {
+    sizeof answer_source,
+    .text = "#include <answer.h>",
+    .options = (const char *const[]){"-DTYPE=unsigned"},
+    .num_options = 1,
+    .headers = &(const weir_header){"answer.h", "namespace deep {\n"
+                                                "template <class T, int N>\n"
+                                                "__global__ void answer(TYPE *out) { *out = N; }\n"
+                                                "}"},
+    .num_headers = 1,
+    .instances = (const char *const[]){"deep::answer<unsigned, 42>"},
+    .num_instances = 1};
+
+static void load_cached_source(void) {
+    MAKE(weir_module, module, weir_module_create, run.context,
+         WEIR_MODULE_OPTIONS(.source = &answer_source));
+    run_answer(module, "deep::answer<unsigned, 42>");
+}
+
+static void load_cached_source_on_loop(void) {
+    load_on_loop_from(WEIR_MODULE_OPTIONS(.source = &answer_source));
+}
+
+static void warm_the_cache(void) {
+    WEIR_AUTO weir_module *module = NULL;
+    scratch_skip_without_compiler();
+    OK(weir_module_create(t.context, WEIR_MODULE_OPTIONS(.source = &answer_source), &module));
+}
+
+SWEEP_TEST(source_comes_from_the_cache) {
+    warm_the_cache();
+    sweep(&(scenario){load_cached_source});
+}
+
+SWEEP_TEST(a_loops_source_comes_from_the_cache) {
+    warm_the_cache();
+    sweep(&(scenario){load_cached_source_on_loop, .is_cold = true});
 }
 
 static void copy_in_chunks(void) {

@@ -22,3 +22,10 @@ WEIR_KERNEL(sample, (weir_tex, texture), (float *, out)) {
 WEIR_KERNEL(crash) {
     weir_trap();
 }
+
+namespace deep {
+template <class T, int N> __global__ void answer(T *out) {
+    *out = N;
+}
+template __global__ void answer<uint32_t, 42>(uint32_t *);
+} // namespace deep

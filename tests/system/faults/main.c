@@ -14,6 +14,10 @@
     X(a_private_context_starts_and_ends)                                                           \
     X(a_wrapped_context_starts_and_ends)                                                           \
     X(a_module_loads_and_runs)                                                                     \
+    X(an_images_kernel_is_found_by_its_name)                                                       \
+    X(a_loop_loads_a_module)                                                                       \
+    X(source_comes_from_the_cache)                                                                 \
+    X(a_loops_source_comes_from_the_cache)                                                         \
     X(a_copy_goes_through_the_ring)                                                                \
     X(a_gateless_copy_goes_through_the_ring)                                                       \
     X(buffers_are_filled_and_copied)                                                               \
@@ -71,7 +75,6 @@ static const struct {
     {"GraphAddEmptyNode", "only tests call it"},
     {"DeviceGetCount", "it comes before there is a context to wrap"},
     {"ModuleLoad", "it needs a GPU"},
-    {"ModuleLoadData", "it needs a GPU"},
     {"DeviceCanAccessPeer", "it needs two GPUs"},
     {"MemPoolSetAccess", "it needs two GPUs"},
     {"GLGetDevices", "it only explains another call's failure"},

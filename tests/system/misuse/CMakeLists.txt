@@ -5,4 +5,5 @@ add_custom_command(OUTPUT exports.c
     DEPENDS weir exports.cmake VERBATIM)
 
 weir_add_suite(misuse misuse.c probe.c row.c world.c rows_core.c rows_graph.c rows_interop.c
-               rows_texture.c rows_work.c exports.c ../../interop/gl/fake.c LIBRARIES weir_test_launch_kit)
+               rows_texture.c rows_work.c exports.c ../../interop/gl/fake.c
+               LIBRARIES weir_test_launch_kit weir_test_kernels_kit)

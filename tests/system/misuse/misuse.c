@@ -1,6 +1,7 @@
 /* Every public function refuses bad arguments by name, and changes nothing. See row.h. */
 #include <string.h>
 
+#include "kernels/scratch.h"
 #include "row.h"
 
 #define IN_WORLD(name) cmocka_unit_test_setup_teardown(name, world_setup, world_teardown)
@@ -9,6 +10,11 @@ extern const char *const exported_names[];
 
 TEST(each_bad_argument_is_refused_and_then_the_valid_call_works) {
     assert_int_equal(rows_run(ROW_ALL), 0);
+}
+
+TEST(each_bad_field_of_source_is_refused_and_then_it_compiles) {
+    scratch_skip_without_compiler();
+    assert_int_equal(rows_run_table(rows_source), 0);
 }
 
 /* Runs the refusals between two additions in the world's stream. */
@@ -87,6 +93,7 @@ TEST(every_exported_function_has_a_row) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         IN_WORLD(each_bad_argument_is_refused_and_then_the_valid_call_works),
+        IN_WORLD(each_bad_field_of_source_is_refused_and_then_it_compiles),
         IN_WORLD(refusals_write_nothing_and_leave_the_stream_working),
         IN_WORLD(refusals_leave_an_open_capture_as_it_was),
         IN_WORLD(refusals_add_no_node_through_a_builder),

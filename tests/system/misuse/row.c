@@ -37,6 +37,13 @@ static unsigned num_wrong;
 static atomic_uint num_forbidden_calls;
 static const char *names[MAX_NAMES];
 
+unsigned rows_run_table(void (*table)(void)) {
+    mode = ROW_ALL;
+    num_wrong = 0;
+    table();
+    return num_wrong + num_forbidden_calls;
+}
+
 unsigned rows_run(row_mode new_mode) {
     mode = new_mode;
     num_wrong = 0;

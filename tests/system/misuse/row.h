@@ -20,6 +20,7 @@ typedef enum row_mode {
 
 /* Runs every table, and gives the number of calls that went wrong, each of which it prints. */
 unsigned rows_run(row_mode mode);
+unsigned rows_run_table(void (*table)(void));
 bool rows_have(const char *function);
 
 void rows_core(void);
@@ -27,6 +28,8 @@ void rows_work(void);
 void rows_texture(void);
 void rows_graph(void);
 void rows_interop(void);
+/* Not among rows_run()'s, as its valid calls need a compiler. */
+void rows_source(void);
 
 #define EACH_CALL(function, ...)                                                                   \
     for (row_begin(#function, __LINE__), row_evaluate(0, __VA_ARGS__); row_next();)

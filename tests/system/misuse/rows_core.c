@@ -142,7 +142,8 @@ static void modules(void) {
         NEEDED("kernels", module, .reserved = RESERVED,
                .kernels = NOT_NULL("kernels", BAD_POINTER_AS(WEIR_ERR_UNSUPPORTED, "kernels",
                                                              &test_kernels, no_kernels)),
-               .image = BAD_POINTER("image", NULL, ""), .path = BAD_POINTER("path", NULL, "")),
+               .image = BAD_POINTER("image", NULL, ""), .path = BAD_POINTER("path", NULL, ""),
+               .source = BAD_POINTER("source", NULL, WEIR_SOURCE(.text = ""))),
         OUT);
     int num_loads = 0, num_taken = 0;
     EACH_CALL(weir_module_load, SELF(loop),
@@ -161,6 +162,38 @@ static void modules(void) {
     ROW(weir_module_get_kernel, SELF(module), NOT_NULL("name", "add"), OUT);
     ROW(weir_module_get_global, SELF_AS("module", globals), NOT_NULL("name", "counter"), OUT);
     ROW(weir_kernel_get_info, SELF(kernel), INFO("info", weir_kernel_info));
+}
+
+static const weir_module_options *probe_source(void) {
+    static const char *const option[] = {"-DA"}, *const instance[] = {"k<int>"};
+    static const char *const no_word[] = {NULL}, *const two_lines[] = {"a\nb"};
+    static const weir_header good = {"a.h", ""}, nameless = {NULL, ""}, textless = {"a.h"};
+    static const weir_header outside = {"../a.h", ""};
+    static weir_source source;
+    static weir_module_options options = {sizeof options};
+    source = (weir_source){sizeof source, .reserved = RESERVED};
+    source.text = BAD_POINTER("text", "template <class> __global__ void k() {}", NULL, "\xff\xfe");
+    source.name = BAD_POINTER("name", "a.cu", "", "/a.cu", "../a.cu", "a/");
+    source.options = BAD_POINTER("options", option, NULL, no_word, two_lines);
+    source.num_options = BAD("options", 1, 4097, HUGE_64);
+    source.headers = BAD_POINTER("headers", &good, NULL, &nameless, &textless, &outside);
+    source.num_headers = BAD("headers", 1, 4097, HUGE_64);
+    source.instances = BAD_POINTER("instances", instance, NULL, no_word, two_lines);
+    source.num_instances = BAD("instances", 1, 4097, HUGE_64);
+    options.source = probe_options(&source, sizeof source);
+    return &options;
+}
+
+void rows_source(void) {
+    int num_loads = 0, num_taken = 0;
+    ROW(weir_module_create, SELF(context), probe_source(), OUT);
+    EACH_CALL(weir_module_load, probe_source()) {
+        const weir_status status =
+            weir_module_load(ours.loop, probe_source(), take_module, &num_taken);
+        row_judge(status);
+        num_loads += status == WEIR_OK;
+        EVENTUALLY((weir_loop_dispatch(ours.loop), num_taken == num_loads));
+    }
 }
 
 void rows_core(void) {

@@ -95,26 +95,36 @@ static weir_arg forged(void) {
     return arg;
 }
 
-static weir_arg too_small(weir_arg good, weir_arg bad) {
-    return BAD("argument 0", 0, 1) ? bad : good;
+static weir_arg too_small(const char *argument, weir_arg good, weir_arg bad) {
+    return BAD(argument, 0, 1) ? bad : good;
 }
 
-/* A builder's graph is never launched, so any eight bytes may stand for the kernel's pointer. */
+/* A builder's graph is never launched, so any address may stand for the kernel's pointer. */
 #define ARGUMENT_ROW(arg)                                                                          \
     ROW(weir_launch, ours.builder, ours.kernel, NULL, (weir_arg[]){arg, one, one}, 3)
 
+/* sum_args() takes an integer of 64 bits as argument 2, and a double as argument 4. */
+#define WIDE_ROW(integer, real)                                                                    \
+    ROW(weir_launch, ours.builder, sum_args, NULL,                                                 \
+        (weir_arg[]){weir_arg_u64(0), one, integer, weir_arg_f32(0), real,                         \
+                     weir_arg_value(host_bytes, 16), weir_arg_value(host_bytes, 1)},               \
+        7)
+
 static void arguments(void) {
-    const weir_arg one = weir_arg_u32(1);
+    const weir_arg one = weir_arg_u32(1), zero = weir_arg_f64(0);
+    WEIR_AUTO weir_kernel *sum_args = NULL;
+    OK(weir_module_get_kernel(ours.module, "sum_args", &sum_args));
     ARGUMENT_ROW(MADE(weir_arg_buffer_at, HANDLE_AS("argument 0", buffer),
                       BAD("offset_bytes", BYTES, BYTES + 1, HUGE_64)));
-    ARGUMENT_ROW(MADE(weir_arg_texture, HANDLE_AS("argument 0", texture)));
-    ARGUMENT_ROW(MADE(weir_arg_surface, HANDLE_AS("argument 0", surface)));
-    ARGUMENT_ROW(MADE(weir_arg_condition, HANDLE_AS("argument 0", condition)));
+    WIDE_ROW(MADE(weir_arg_texture, HANDLE_AS("argument 2", texture)), zero);
+    WIDE_ROW(MADE(weir_arg_surface, HANDLE_AS("argument 2", surface)), zero);
+    WIDE_ROW(MADE(weir_arg_condition, HANDLE_AS("argument 2", condition)), zero);
     ARGUMENT_ROW(MADE(weir_arg_value, NOT_NULL("argument 0", host_bytes),
                       BAD("argument 0", 8, 0, HUGE_64, (UINT64_C(1) << 32) + 8)));
-    ARGUMENT_ROW(too_small(MADE(weir_arg_i64, 0), MADE(weir_arg_i32, 0)));
-    ARGUMENT_ROW(too_small(MADE(weir_arg_f64, 0), MADE(weir_arg_f32, 0)));
-    ARGUMENT_ROW(too_small(MADE(weir_arg_u64, 0), one));
+    ARGUMENT_ROW(too_small("argument 0", MADE(weir_arg_i64, 0), MADE(weir_arg_i32, 0)));
+    WIDE_ROW(weir_arg_i64(0),
+             too_small("argument 4", MADE(weir_arg_f64, 0), MADE(weir_arg_f32, 0)));
+    ARGUMENT_ROW(too_small("argument 0", MADE(weir_arg_u64, 0), one));
 }
 
 static void launches(void) {

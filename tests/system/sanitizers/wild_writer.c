@@ -43,12 +43,13 @@ int main(int argc, char **argv) {
     MUST(weir_context_create(WEIR_CONTEXT_OPTIONS(.device = "cpu"), &context));
     MUST(weir_stream_create(context, NULL, &stream));
     MUST(weir_module_create(context, WEIR_MODULE_OPTIONS(.kernels = &wild_kernels), &module));
-    MUST(weir_module_get_kernel(module, "store_from_last_block", &kernel));
+    const bool is_shared = strncmp(what, "overrun_", strlen("overrun_")) == 0;
+    MUST(weir_module_get_kernel(module, is_shared ? what : "store_from_last_block", &kernel));
     MUST(weir_buffer_create(context, WEIR_BUFFER_OPTIONS(.size = SIZE), &buffer));
 
     void *forbidden = mmap(NULL, SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const bool is_fill = strcmp(what, "fill") == 0;
-    const weir_arg target = is_fill                        ? weir_arg_buffer(buffer)
+    const weir_arg target = is_fill || is_shared           ? weir_arg_buffer(buffer)
                             : strcmp(what, "overrun") == 0 ? weir_arg_buffer_at(buffer, SIZE)
                                                            : weir_arg_u64((uintptr_t)forbidden);
     if (is_fill) {
@@ -56,7 +57,10 @@ int main(int argc, char **argv) {
                                 &pinned));
         mprotect(weir_buffer_get_host(pinned), SIZE, PROT_READ);
     }
-    MUST(weir_launch(stream, kernel, WEIR_LAUNCH_OPTIONS(.grid = {3, 2}), &target, 1));
+    const weir_launch_options *shape =
+        WEIR_LAUNCH_OPTIONS(.grid = {3, 2}, .block = {is_shared ? 64 : 1},
+                            .shared_bytes = 64 * sizeof(uint32_t));
+    MUST(weir_launch(stream, kernel, shape, &target, 1));
     /* The thread that ran the kernel goes on to this. */
     if (is_fill)
         MUST(weir_fill(stream, weir_span_buffer(pinned), "x", 1));

@@ -50,6 +50,18 @@ TEST(a_write_past_a_buffer_names_its_kernel) {
     expect(CULPRIT, true);
 }
 
+TEST(a_write_past_static_shared_memory_names_its_kernel) {
+    assert_int_equal(run_writer("overrun_static"), 1);
+    expect("WRITE of size 4", true);
+    expect("weir: this error is in kernel \"overrun_static\", block (2, 1, 0)", true);
+}
+
+TEST(a_write_past_dynamic_shared_memory_names_its_kernel) {
+    assert_int_equal(run_writer("overrun_dynamic"), 1);
+    expect("WRITE of size 4", true);
+    expect("weir: this error is in kernel \"overrun_dynamic\", block (2, 1, 0)", true);
+}
+
 TEST(a_segfault_names_its_kernel) {
     assert_int_equal(run_writer("segfault"), 1);
     expect("SEGV", true);
@@ -72,6 +84,8 @@ TEST(the_programs_own_callback_and_handler_stay) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_past_a_buffer_names_its_kernel),
+        cmocka_unit_test(a_write_past_static_shared_memory_names_its_kernel),
+        cmocka_unit_test(a_write_past_dynamic_shared_memory_names_its_kernel),
         cmocka_unit_test(a_segfault_names_its_kernel),
         cmocka_unit_test(a_kernel_that_has_ended_is_not_blamed),
         cmocka_unit_test(the_programs_own_callback_and_handler_stay)};
