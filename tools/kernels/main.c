@@ -39,7 +39,7 @@ typedef struct request {
     weir__bytes nvcc_options;
     weir__host_job host;
     weir__bytes work;   /* The folder. */
-    weir__bytes target; /* The path of NAME.c. */
+    weir__bytes target; /* The path of NAME.c, for a rule of Make. */
 } request;
 
 static bool is_identifier(const char *name) {
@@ -218,7 +218,14 @@ static weir_status write_depfile(const request *r) {
 
 static weir_status build(request *r, weir__code *gpu, weir__code *cpu) {
     weir__bytes_print(&r->work, "%s/%s.work", r->output, r->name);
-    weir__bytes_print(&r->target, "%s/%s.c", r->output, r->name);
+    /* The compilers copy this into their rules as it is, so it has Make's escapes. */
+    for (const char *at = r->output; *at; at++)
+        weir__bytes_print(&r->target, "%s%c",
+                          strchr(" \t#", *at) ? "\\"
+                          : *at == '$'        ? "$"
+                                              : "",
+                          *at);
+    weir__bytes_print(&r->target, "/%s.c", r->name);
     WEIR__TRY(weir__bytes_check(&r->work));
     WEIR__TRY(weir__bytes_check(&r->target));
     WEIR__TRY(weir__bytes_check(&r->nvcc_options));
