@@ -139,7 +139,7 @@ __global__ void groups(unsigned *result) {
     const int me = (int)block.thread_rank();
     CHECK(me == (int)own_rank() && block.size() == 256 && block.group_index().x == blockIdx.x);
     CHECK(sum_in_memory(block, slots, 2) == 512);
-    CHECK(sum_in_memory(cg::tiled_partition(block, 16), slots + me / 16 * 16, me % 16) == 120);
+    CHECK(sum_in_memory(cg::tiled_partition(block, 16), slots + (me - me % 16), me % 16) == 120);
 
     const cg::thread_block_tile<32> warp = cg::tiled_partition<32>(block);
     const auto quad = cg::tiled_partition<4>(warp);
