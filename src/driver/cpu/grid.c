@@ -123,6 +123,9 @@ static void *new_shared(uint64_t size) {
     weir__cpu_leave_block();
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): its own name. */
+void __lsan_ignore_object(const void *object) __attribute__((weak, visibility("default")));
+
 static pthread_key_t dynamic_key;
 static bool has_dynamic_key;
 
@@ -145,6 +148,9 @@ static void *get_dynamic_shared(uint32_t usable) {
         free(bytes);
         return NULL;
     }
+    /* The key frees it, but LeakSanitizer can miss the keys of a thread that outlives main(). */
+    if (was_usable == UINT32_MAX && __lsan_ignore_object)
+        __lsan_ignore_object(bytes);
     if (usable != was_usable)
         weir__cpu_limit_access(bytes, was_usable = usable, size);
     weir__cpu_PoisonMemory((uintptr_t)bytes, usable);
