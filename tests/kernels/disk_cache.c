@@ -164,7 +164,7 @@ TEST(the_key_covers_what_nvrtc_finds_from_the_working_directory) {
 
 TEST(the_cpu_devices_code_is_cached_for_one_compiler) {
     char path[512];
-    scratch_reset();
+    scratch_skip_without_compiler();
     scratch_write("compiler", "#!/bin/sh\nexec c++ \"$@\"\n");
     assert_int_equal(chmod(scratch_path("compiler"), 0700), 0);
     setenv("WEIR_CXX", scratch_path("compiler"), 1);
