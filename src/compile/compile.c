@@ -139,11 +139,10 @@ static weir_status compile_and_store(const job *j, weir__code *out) {
     return WEIR_OK;
 }
 
-/* `is_known` says that the cache has been asked already. */
-static weir_status run_compiler(job *j, bool is_known, weir__code *out) {
+static weir_status run_compiler(job *j, weir__code *out) {
     if (!j->device->is_cpu)
         WEIR__TRY(load_nvrtc(j));
-    return !is_known && find_cached(j, out) ? WEIR_OK : compile_and_store(j, out);
+    return compile_and_store(j, out);
 }
 
 static weir_status get_code(job *j, weir__code *out) {
@@ -158,7 +157,7 @@ static weir_status get_code(job *j, weir__code *out) {
         return WEIR_OK;
     const weir__compiler compiler = j->device->is_cpu ? WEIR__HOST_COMPILER : WEIR__NVRTC;
     WEIR__TRY(weir__compilation_begin(compiler));
-    const weir_status status = run_compiler(j, is_known, out);
+    const weir_status status = run_compiler(j, out);
     weir__compilation_end(compiler);
     return status == WEIR_ERR_COMPILE ? weir__fail_with_log(weir__bytes_text(&out->log)) : status;
 }
