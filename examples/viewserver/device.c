@@ -2,6 +2,7 @@
 
 #include <err.h>
 
+#include "flatten_kernels.h"
 #include "warp.h"
 
 /* Deleted panoramas wait here for an upload of the same size. */
@@ -22,11 +23,16 @@ weir_status device_open(device *self, uv_loop_t *uv, const options *config) {
     TRY(weir_context_get_info(self->context, &self->info));
     TRY(weir_loop_create(self->context, uv, WEIR_LOOP_OPTIONS(.on_context_lost = on_context_lost),
                          &self->loop));
+    WEIR_AUTO weir_module *module = NULL;
+    TRY(weir_module_create(self->context, WEIR_MODULE_OPTIONS(.kernels = &flatten_kernels),
+                           &module));
+    TRY(weir_module_get_kernel(module, "flatten", &self->flatten));
     return warp_load_kernel(self->context, &self->warp);
 }
 
 void device_close(device *self) {
     weir_clear(&self->warp);
+    weir_clear(&self->flatten);
     weir_clear(&self->loop);
     weir_clear(&self->context);
 }

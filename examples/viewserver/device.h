@@ -19,7 +19,7 @@ typedef struct device {
     uv_loop_t *uv;
     weir_context *context;
     weir_loop *loop;
-    weir_kernel *warp;
+    weir_kernel *warp, *flatten;
     weir_device_info info;
 } device;
 

@@ -31,6 +31,8 @@ static void prepare_process(const options *config) {
     char count[8];
     snprintf(count, sizeof count, "%u", (uint8_t)config->num_workers + 2);
     setenv("UV_THREADPOOL_SIZE", count, false);
+    /* A kernel of nvJPEG's that was loaded at its first use could wait for the whole device. */
+    setenv("CUDA_MODULE_LOADING", "EAGER", false);
     /* Left alone, glibc raises this to 32 MiB, and every thread's arena keeps an old image. */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
@@ -47,6 +49,18 @@ static weir_status open_device(server *self, uv_loop_t *loop) {
         config->max_store_bytes ? config->max_store_bytes : self->device.info.memory_bytes / 2;
     TRY(uploads_open(&self->uploads, &self->device, &self->store, config));
     return views_open(&self->views, &self->device, config);
+}
+
+/* Says whether the server can go on. */
+static bool choose_encoder(server *self) {
+    const char *wish = self->config.encoder;
+    bool is_required = strcmp(wish, "nvjpeg") == 0;
+    problem why;
+    if (strcmp(wish, "cpu") == 0 || views_use_nvjpeg(&self->views, &why))
+        return true;
+    if (is_required || strcmp(self->device.info.device, "cpu") != 0)
+        warnx("cannot use nvJPEG: %s", why.text);
+    return !is_required;
 }
 
 static void close_device(server *self) {
@@ -121,8 +135,8 @@ static bool serve(server *self, const listener *at) {
     if (is_ok) {
         watch_signal(&terminate, self, SIGTERM);
         watch_signal(&interrupt, self, SIGINT);
-        printf("Serving on %s with %s (%s)\n", at->url, self->device.info.device,
-               self->device.info.name);
+        printf("Serving on %s with %s (%s), encoding %s\n", at->url, self->device.info.device,
+               self->device.info.name, self->views.has_nvjpeg ? "with nvJPEG" : "on the CPU");
         fflush(stdout);
         uv_run(loop, UV_RUN_DEFAULT);
         ignore_signal(&terminate);
@@ -144,7 +158,7 @@ int main(int argc, char **argv) {
     bool is_ok = open_device(&self, loop) == WEIR_OK;
     if (!is_ok)
         warnx("%s", weir_last_error());
-    is_ok = is_ok && load_images(&self) && serve(&self, &at);
+    is_ok = is_ok && choose_encoder(&self) && load_images(&self) && serve(&self, &at);
 
     close_device(&self);
     uv_run(loop, UV_RUN_DEFAULT);

@@ -34,6 +34,8 @@ static void print_values(server *self, FILE *out) {
         {"viewserver_requests", self->http.num_requests, "Requests in progress, with this one."},
         {"viewserver_views_running", self->views.num_running, "Views that have a worker."},
         {"viewserver_views_waiting", self->views.waiting.length, "Views that wait for one."},
+        {"viewserver_nvjpeg_bytes", views_count_nvjpeg_bytes(&self->views),
+         "Memory of nvJPEG's; 0 if the CPU encodes."},
         {"viewserver_uploads_running", self->uploads.running != NULL, "Uploads being stored."},
         {"viewserver_uploads_waiting", self->uploads.waiting.length, "Uploads behind that one."},
         {"viewserver_body_bytes", self->http.body_bytes, "Request bodies in memory."},

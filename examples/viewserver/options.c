@@ -19,6 +19,7 @@ static const char usage[] =
     "  --port N            0 picks a free one (default: 8080)\n"
     "  --host ADDRESS      where to listen (default: 127.0.0.1)\n"
     "  --device DEVICE     cpu, cuda:N or auto (default: $WEIR_DEVICE, else auto)\n"
+    "  --encoder NAME      nvjpeg, cpu, or auto for nvJPEG where it works (default: auto)\n"
     "  --workers N         views in progress at once (default: the cores, from 2 to 8)\n"
     "  --max-queue N       views, and uploads, that may wait; more get 503 (default: 32 a worker)\n"
     "  --max-body BYTES    of one upload; more gets 413 (default: 64M)\n"
@@ -51,6 +52,7 @@ static uint64_t count_default_workers(void) {
 
 options options_parse(int argc, char **argv) {
     options self = {.host = "127.0.0.1",
+                    .encoder = "auto",
                     .port = 8080,
                     .num_workers = count_default_workers(),
                     .max_queue = UINT64_MAX,
@@ -65,6 +67,7 @@ options options_parse(int argc, char **argv) {
     } table[] = {
         {"host", &self.host},
         {"device", &self.device},
+        {"encoder", &self.encoder},
         {"port", NULL, &self.port, 0, UINT16_MAX},
         {"workers", NULL, &self.num_workers, 1, MAX_WORKERS},
         {"max-queue", NULL, &self.max_queue, 0, UINT16_MAX},
@@ -89,6 +92,9 @@ options options_parse(int argc, char **argv) {
         else
             *table[i].number = read_number(table[i].name, optarg, table[i].low, table[i].high);
     }
+    if (strcmp(self.encoder, "auto") != 0 && strcmp(self.encoder, "cpu") != 0 &&
+        strcmp(self.encoder, "nvjpeg") != 0)
+        errx(2, "--encoder is '%s', but must be nvjpeg, cpu or auto", self.encoder);
     if (self.max_queue == UINT64_MAX)
         self.max_queue = 32 * self.num_workers;
     self.paths = argv + optind;

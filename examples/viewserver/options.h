@@ -7,6 +7,7 @@ enum { MAX_WORKERS = 64 };
 
 typedef struct options {
     const char *host, *device;
+    const char *encoder; /* "auto", "cpu" or "nvjpeg". */
     uint64_t port, num_workers, max_queue, max_body_bytes, max_unread_bytes, max_pixels,
         grace_seconds;
     uint64_t max_store_bytes; /* Zero: half of the device's memory. */

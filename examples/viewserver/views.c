@@ -4,25 +4,27 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The encoder's thread has it from uv_queue_work() to on_encoded(), and otherwise the loop's. */
+/* A strip thinner than this is cheap to encode on the CPU, which is known to take any shape. */
+enum { MIN_NVJPEG_SIDE = 32 };
+
+/* The loop's thread has it, but a worker writes `jpeg` while it encodes. */
 typedef struct view {
     queue_link link;
     http_request *request;
     panorama *source;
     warp_request angles;
-    image picture;
-    char *jpeg;
-    size_t jpeg_size;
-    problem problem;
+    image picture; /* It has pixels only if the CPU is to encode them. */
+    encoded jpeg;
 } view;
 
 static void start_waiting(views *self);
 
 static void answer(view *job) {
-    if (job->problem.status) {
-        http_refuse(job->request, &job->problem);
+    if (job->jpeg.problem.status) {
+        http_refuse(job->request, &job->jpeg.problem);
+        free(job->jpeg.bytes);
     } else {
-        http_reply(job->request, 200, "image/jpeg", job->jpeg, job->jpeg_size);
+        http_reply(job->request, 200, "image/jpeg", job->jpeg.bytes, job->jpeg.size);
         http_add_number(job->request, "Image-Version", job->source->version);
     }
     panorama_release(job->source);
@@ -39,8 +41,8 @@ static void finish(view_slot *slot) {
 static void encode(uv_work_t *work) {
     view *job = work->data;
     image_error error;
-    if (!image_encode(&job->picture, IMAGE_JPEG, &job->jpeg, &job->jpeg_size, &error))
-        refuse(&job->problem, 503, "cannot encode the view: %s", error.text);
+    if (!image_encode(&job->picture, IMAGE_JPEG, &job->jpeg.bytes, &job->jpeg.size, &error))
+        refuse(&job->jpeg.problem, 503, "cannot encode the view: %s", error.text);
 }
 
 static void on_encoded(uv_work_t *work, int error) {
@@ -48,20 +50,19 @@ static void on_encoded(uv_work_t *work, int error) {
     finish((view_slot *)((char *)work - offsetof(view_slot, encoding)));
 }
 
-static void on_sampled(weir_status status, void *data) {
+/* One notification reports the first failure of all the view's work in the stream. */
+static void on_stream_done(weir_status status, void *data) {
     view_slot *slot = data;
     view *job = slot->view;
-    if (status != WEIR_OK) {
-        device_refuse(&job->problem, status);
-        finish(slot);
+    if (status == WEIR_OK && job->picture.pixels) {
+        slot->encoding.data = job;
+        uv_queue_work(slot->owner->device->uv, &slot->encoding, encode, on_encoded);
         return;
     }
-    job->picture = job->source->header;
-    job->picture.width = job->angles.width;
-    job->picture.height = job->angles.height;
-    job->picture.pixels = weir_buffer_get_host(slot->pixels);
-    slot->encoding.data = job;
-    uv_queue_work(slot->owner->device->uv, &slot->encoding, encode, on_encoded);
+    /* nvJPEG's own account of a failure says more than weir's. */
+    if (status != WEIR_OK && (status != WEIR_ERR_STEP_FAILED || !job->jpeg.problem.status))
+        device_refuse(&job->jpeg.problem, status);
+    finish(slot);
 }
 
 /* The smallest level that still has a texel for each pixel at the centre of the view. */
@@ -83,26 +84,40 @@ static weir_status get_texture(panorama *source, uint32_t index, weir_texture **
     return WEIR_OK;
 }
 
-static weir_status sample(view_slot *slot, const view *job) {
-    device *shared = slot->owner->device;
+static weir_status sample(view_slot *slot, const view *job, weir_buffer *out) {
     weir_texture *level;
     weir_texel_info texels = WEIR_OPTIONS_INIT(weir_texel_info);
     TRY(get_texture(job->source, choose_level(job->source, &job->angles), &level));
     TRY(weir_texture_get_info(level, &texels));
     warp_plan plan = warp_make_plan(&job->angles, texels.width, texels.height);
-    TRY(warp_sample_texture(slot->stream, shared->warp, &plan, level, slot->pixels));
-    return device_notify(shared, slot->stream, on_sampled, slot);
+    return warp_sample_texture(slot->stream, slot->owner->device->warp, &plan, level, out);
+}
+
+static weir_status enqueue(view_slot *slot, view *job) {
+    image *picture = &job->picture;
+    *picture = job->source->header;
+    picture->width = job->angles.width;
+    picture->height = job->angles.height;
+    if (slot->owner->has_nvjpeg && picture->width >= MIN_NVJPEG_SIDE &&
+        picture->height >= MIN_NVJPEG_SIDE) {
+        TRY(sample(slot, job, slot->encoder.rgba));
+        TRY(encoder_enqueue(&slot->encoder, picture, &job->jpeg));
+    } else {
+        picture->pixels = weir_buffer_get_host(slot->pixels);
+        TRY(sample(slot, job, slot->pixels));
+    }
+    return device_notify(slot->owner->device, slot->stream, on_stream_done, slot);
 }
 
 static bool start(views *self, view *job) {
-    if (!http_check_room_to_reply(job->request, &job->problem))
+    if (!http_check_room_to_reply(job->request, &job->jpeg.problem))
         return false;
     view_slot *slot = self->slots;
     while (slot->view)
         slot++;
-    weir_status status = sample(slot, job);
+    weir_status status = enqueue(slot, job);
     if (status != WEIR_OK)
-        return device_refuse(&job->problem, status);
+        return device_refuse(&job->jpeg.problem, status);
     slot->view = job;
     self->num_running++;
     return true;
@@ -141,7 +156,31 @@ weir_status views_open(views *self, device *shared, const options *config) {
     return WEIR_OK;
 }
 
+static void close_encoders(views *self) {
+    for (size_t i = 0; i < self->num_slots; i++)
+        encoder_close(&self->slots[i].encoder);
+}
+
+bool views_use_nvjpeg(views *self, problem *why) {
+    bool is_ok = nvjpeg_load(&self->nvjpeg, self->device->info.device, why);
+    for (view_slot *slot = self->slots; is_ok && slot < self->slots + self->num_slots; slot++)
+        is_ok = encoder_open(&slot->encoder, &self->nvjpeg, self->device, slot->stream,
+                             slot->pixels, why);
+    if (!is_ok)
+        close_encoders(self);
+    self->has_nvjpeg = is_ok;
+    return is_ok;
+}
+
+uint64_t views_count_nvjpeg_bytes(const views *self) {
+    uint64_t bytes = 0;
+    for (const view_slot *slot = self->slots; slot < self->slots + self->num_slots; slot++)
+        bytes += slot->encoder.device_memory.bytes + slot->encoder.pinned_memory.bytes;
+    return bytes;
+}
+
 void views_close(views *self) {
+    close_encoders(self);
     for (size_t i = 0; i < self->num_slots; i++) {
         weir_clear(&self->slots[i].stream);
         weir_clear(&self->slots[i].pixels);

@@ -19,6 +19,7 @@ from urllib.parse import quote
 from pictures import BIN, panorama
 
 PATIENCE = 60  # Seconds. Only a failing test waits that long.
+RIGGED = "test-viewserver-rigged"
 
 
 class NoDevice(Exception):
@@ -60,14 +61,14 @@ def eventually(condition):
 class Server:
     """Starts with shade 0 as "first", unless `images` says otherwise. Must exit with 0."""
 
-    def __init__(self, *options, images=None, program="example-viewserver"):
+    def __init__(self, *options, images=None, program="example-viewserver", env=None):
         self.scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self.scratch.name)
         images = {"first.png": panorama(0)} if images is None else images
         for name, data in images.items():
             (self.folder / name).write_bytes(data)
-        environment = {**os.environ, "RIG_HOLD": str(self.folder / "hold")}
-        if program.endswith("rigged"):  # A held stream must not hold another's hardware queue.
+        environment = {**os.environ, "RIG_HOLD": str(self.folder / "hold"), **(env or {})}
+        if program == RIGGED:  # A held stream must not hold another's hardware queue.
             environment["CUDA_DEVICE_MAX_CONNECTIONS"] = "32"
         command = [BIN / program, "--port", "0", *map(str, options), *images]
         with open(self.folder / "log", "w") as log:
@@ -123,6 +124,13 @@ class Server:
 
     def view(self, name, angles):
         return self.ask("GET", f"{path_of(name)}/view?{angles.query()}")
+
+    def begin_held(self, name, angles):
+        """Begins a view, and waits until the fake nvJPEG says that it has it."""
+        before = self.log().count("holding")
+        connection = self.begin("GET", f"{path_of(name)}/view?{angles.query()}")
+        eventually(lambda: self.log().count("holding") > before)
+        return connection
 
     def names(self):
         return [image["name"] for image in json.loads(self.ask("GET", "/images").body)]

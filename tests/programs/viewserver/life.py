@@ -10,10 +10,9 @@ import subprocess
 import time
 import unittest
 
-from kit import PATIENCE, Case, Server, eventually, finish, read_reply, start_or_skip
+from kit import PATIENCE, RIGGED, Case, Server, eventually, finish, read_reply, start_or_skip
 from pictures import BIN, Angles, check_view, panorama, png
 
-RIGGED = "test-viewserver-rigged"
 HELD, FAULTY = Angles(width=77), Angles(width=13)  # See rig.c.
 HELD_IMAGE = panorama(5, 77, 77)
 PUT = b"PUT /images/cut HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
@@ -241,6 +240,8 @@ class StartUp(Case):
             (["--max-body", "1.5M"], 2, "--max-body"),
             (["--max-body", "17179869185G"], 2, "--max-body"),
             (["--workers", "-1"], 2, "--workers"),
+            (["--encoder", "gif"], 2, "--encoder is 'gif'"),
+            (["--encoder", "nvjpeg"], 1, "needs a GPU"),
             (["--colour"], 2, "--help"),
             (["--port", str(shared.address[1])], 1, "in use"),
             (["--device", "abacus"], 1, "abacus"),

@@ -33,9 +33,9 @@ def chunk(kind, data):
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
-def png(width, height, rows, extra=b""):
-    """RGB rows as a PNG. `rows` may be too few, for a file that only claims its size."""
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
+def png(width, height, rows, extra=b"", has_alpha=False):
+    """RGB or RGBA rows as a PNG. `rows` may be too few, for a file that only claims its size."""
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2 + 4 * has_alpha, 0, 0, 0))
     pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows), 1))
     return b"\x89PNG\r\n\x1a\n" + header + extra + pixels + chunk(b"IEND", b"")
 

@@ -3,12 +3,13 @@
  * device or fault the device. The served program has no such switch.
  *
  * A view or an image of HELD_WIDTH waits in its stream while the file $RIG_HOLD exists. A view of
- * FAULTY_WIDTH runs a kernel that traps.
+ * FAULTY_WIDTH runs a kernel that traps. With $RIG_FAKE_GPU, the CPU device may use fake_nvjpeg.c.
  */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "../../../examples/viewserver/device.h"
+#include "../../../examples/viewserver/nvjpeg.h"
 #include "rig_kernels.h"
 #include "warp.h"
 
@@ -19,6 +20,8 @@ WRAP(warp_load_kernel);
 WRAP(warp_sample_texture);
 WRAP(weir_mipmap_generate);
 WRAP(device_close);
+WRAP(nvjpeg_load);
+WRAP(weir_native_launch);
 
 static weir_kernel *fault;
 
@@ -51,6 +54,18 @@ weir_status __wrap_weir_mipmap_generate(weir_stream *stream, weir_mipmap *mipmap
     if (texels.width == HELD_WIDTH)
         TRY(weir_host_launch(stream, hold, getenv("RIG_HOLD"), 0));
     return __real_weir_mipmap_generate(stream, mipmap, given);
+}
+
+bool __wrap_nvjpeg_load(nvjpeg *out, const char *device_name, problem *why) {
+    return __real_nvjpeg_load(out, getenv("RIG_FAKE_GPU") ? "cuda:0" : device_name, why);
+}
+
+/* The fake reads its input at once, so a step makes it wait for the work that writes that. */
+weir_status __wrap_weir_native_launch(weir_stream *stream,
+                                      const weir_native_launch_options *given) {
+    if (getenv("RIG_FAKE_GPU"))
+        TRY(weir_host_launch(stream, hold, NULL, 0));
+    return __real_weir_native_launch(stream, given);
 }
 
 void __wrap_device_close(device *self) {
