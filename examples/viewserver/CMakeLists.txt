@@ -5,9 +5,10 @@ if(NOT weir_microhttpd_FOUND)
 endif()
 
 # Objects, so that the tests can link the same code with a device that they can hold and fault.
-add_library(viewserver OBJECT demo.c device.c encoder.c http.c lag.c linger.c listen.c main.c
-                              metrics.c nvjpeg.c offload.c options.c page.c parse.c profile.c
-                              request.c routes.c scratch.c store.c uploads.c views.c)
+add_library(viewserver OBJECT body.c conditions.c connections.c demo.c device.c encoder.c hangups.c
+                              http.c lag.c linger.c listen.c main.c metrics.c nvjpeg.c offload.c
+                              options.c page.c parse.c profile.c request.c routes.c scratch.c
+                              store.c uploads.c views.c)
 weir_add_kernels(viewserver flatten_kernels flatten.cu)
 target_link_libraries(viewserver PUBLIC weir_image weir_warp weir::weir
                                         PkgConfig::weir_microhttpd m ${CMAKE_DL_LIBS})

@@ -2,14 +2,15 @@
  * libmicrohttpd on a libuv loop, with no thread of its own.
  *
  * Each request gets exactly one answer, from its handler or from any later callback of the loop. It
- * stays valid until that callback returns, even if the client has gone, so a job needs no way to be
- * cancelled.
+ * stays valid until that callback returns, even if the client has gone.
  */
 #ifndef VIEWSERVER_HTTP_H
 #define VIEWSERVER_HTTP_H
 
+#include <sys/queue.h>
 #include <uv.h>
 
+#include "hangups.h"
 #include "linger.h"
 #include "options.h"
 #include "problem.h"
@@ -17,7 +18,7 @@
 typedef struct http_request http_request;
 typedef void (*http_handler_fn)(http_request *request, void *data);
 
-enum { HTTP_MAX_CONNECTIONS = 4096, HTTP_NUM_STATUSES = 600 };
+enum { HTTP_NUM_STATUSES = 600 };
 
 typedef struct http {
     struct MHD_Daemon *daemon;
@@ -28,7 +29,12 @@ typedef struct http {
     uv_idle_t again;    /* Active while libmicrohttpd has work that no socket will announce. */
     uv_timer_t timeout; /* Its next idle connection. */
     uv_timer_t grace;
+    uv_timer_t sweep; /* Looks for bodies that have stalled. */
     lingerers lingerers;
+    hangups hangups;
+    TAILQ_HEAD(, connection) idle;       /* The longest idle comes first. */
+    LIST_HEAD(, http_request) receiving; /* Those whose bodies are still coming. */
+    uint64_t num_connections, max_connections;
     bool is_draining;
     uint64_t num_requests, num_suspended, body_bytes, reply_bytes;
     uint64_t num_replies[HTTP_NUM_STATUSES];
@@ -43,10 +49,12 @@ struct http_request {
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     http_handler_fn next; /* Runs when all that the request waits for has come. */
-    const problem *body_problem;
+    LIST_ENTRY(http_request) receiving;
+    uint64_t paid_until_ms; /* The loop's time up to which the body has kept the slowest pace. */
+    hangup_watch watch;
     size_t reply_size;
     unsigned status; /* Zero until it is answered. */
-    bool has_unread_body, is_suspended;
+    bool has_unread_body, is_receiving, is_suspended, is_cut_off;
     char target[]; /* As the client wrote it, with its query. */
 };
 
@@ -59,6 +67,12 @@ bool http_start(http *self, uv_loop_t *loop, int listener, const options *config
  * to send or read are cut off, when for the grace period nothing else was left.
  */
 void http_drain(http *self);
+
+/* NULL if there is none. Valid as long as the request is. */
+const char *http_find_header(const http_request *request, const char *name);
+
+/* Calls `on_hang_up` if the client goes before the answer. The request still needs its answer. */
+void http_watch_client(http_request *request, void (*on_hang_up)(void *data), void *data);
 
 /* Collects the body, and then calls `next`, unless it had to refuse the request. */
 void http_read_body(http_request *request, http_handler_fn next);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { LINGER_MS = 5000, COUNT = sizeof((lingerers *)0)->all / sizeof(lingerer) };
+enum { LINGER_MS = 5000, BRIEF_MS = 1000, COUNT = sizeof((lingerers *)0)->all / sizeof(lingerer) };
 
 static void on_closed(uv_handle_t *handle) {
     lingerer *self = handle->data;
@@ -31,23 +31,33 @@ static void on_deadline(uv_timer_t *handle) {
     end(handle->data);
 }
 
-void linger(lingerers *self, int socket) {
+static lingerer *keep(lingerers *self, int socket, uint64_t milliseconds) {
     lingerer *slot = self->all;
     while (slot->num_handles)
         if (++slot == self->all + COUNT)
-            return;
+            return NULL;
     slot->socket = dup(socket);
     if (slot->socket < 0)
-        return;
+        return NULL;
     if (uv_poll_init(self->loop, &slot->poll, slot->socket) != 0) {
         close(slot->socket);
-        return;
+        return NULL;
     }
     uv_timer_init(self->loop, &slot->deadline);
     slot->poll.data = slot->deadline.data = slot;
     slot->num_handles = 2;
-    uv_poll_start(&slot->poll, UV_READABLE, on_readable);
-    uv_timer_start(&slot->deadline, on_deadline, LINGER_MS, 0);
+    uv_timer_start(&slot->deadline, on_deadline, milliseconds, 0);
+    return slot;
+}
+
+void linger(lingerers *self, int socket) {
+    lingerer *slot = keep(self, socket, LINGER_MS);
+    if (slot)
+        uv_poll_start(&slot->poll, UV_READABLE, on_readable);
+}
+
+void linger_briefly(lingerers *self, int socket) {
+    keep(self, socket, BRIEF_MS);
 }
 
 void linger_stop(lingerers *self) {

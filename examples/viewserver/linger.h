@@ -23,6 +23,10 @@ typedef struct lingerers {
 /* Keeps its own descriptor for `socket`, if there is room. */
 void linger(lingerers *self, int socket);
 
+/* The same for a body that may never end. It gives the client a second to read, and reads nothing.
+ */
+void linger_briefly(lingerers *self, int socket);
+
 void linger_stop(lingerers *self);
 
 #endif

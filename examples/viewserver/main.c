@@ -11,11 +11,11 @@
 #include "server.h"
 
 /* Once there are threads, an accept() that makes Linux grow the table takes some 10 ms. */
-static void reserve_descriptors(void) {
+static void reserve_descriptors(const options *config) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    int highest = fcntl(STDERR_FILENO, F_DUPFD, HTTP_MAX_CONNECTIONS);
+    int highest = fcntl(STDERR_FILENO, F_DUPFD, (int)config->max_connections);
     if (highest >= 0)
         close(highest);
 }
@@ -39,14 +39,14 @@ static void prepare_process(const options *config) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, on_early_signal);
     signal(SIGINT, on_early_signal);
-    reserve_descriptors();
+    reserve_descriptors(config);
 }
 
 static weir_status open_device(server *self, uv_loop_t *loop) {
     const options *config = &self->config;
     TRY(device_open(&self->device, loop, config));
-    self->store.max_bytes =
-        config->max_store_bytes ? config->max_store_bytes : self->device.info.memory_bytes / 2;
+    store_init(&self->store, config->max_store_bytes ? config->max_store_bytes
+                                                     : self->device.info.memory_bytes / 2);
     TRY(uploads_open(&self->uploads, &self->device, &self->store, config));
     return views_open(&self->views, &self->device, config);
 }
@@ -76,7 +76,7 @@ static void on_loaded(const upload_result *result, void *why) {
 
 /* Nothing else is on the loop yet, so it runs until the upload has ended. */
 static bool load(server *self, const image_name *name, FILE *file, problem *why) {
-    uploads_add(&self->uploads, name, file, on_loaded, why);
+    uploads_add(&self->uploads, name, &(conditions){0}, file, on_loaded, why);
     uv_run(self->device.uv, UV_RUN_DEFAULT);
     return !why->status;
 }

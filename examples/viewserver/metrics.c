@@ -31,6 +31,7 @@ static void print_values(server *self, FILE *out) {
         {"weir_full_pauses_total", stats.full_pauses, "Times that all streams were held back."},
         {"viewserver_images", self->store.count, "Images in the store."},
         {"viewserver_image_bytes", self->store.bytes, "What they count against --max-store."},
+        {"viewserver_connections", self->http.num_connections, "Open connections."},
         {"viewserver_requests", self->http.num_requests, "Requests in progress, with this one."},
         {"viewserver_views_running", self->views.num_running, "Views that have a worker."},
         {"viewserver_views_waiting", self->views.waiting.length, "Views that wait for one."},

@@ -26,6 +26,8 @@ static const char usage[] =
     "  --max-unread BYTES  of replies that wait to be read; more gets 503 (default: 256M)\n"
     "  --max-pixels N      of one image; more gets 400 (default: 128M)\n"
     "  --max-store BYTES   of all images on the device; more gets 507 (default: half of it)\n"
+    "  --max-stall SECONDS that a body may fall behind 4 kB a second; more gets 408 (default: 10)\n"
+    "  --max-connections N above which a new one closes the longest idle one (default: 4096)\n"
     "  --grace SECONDS     how long a shutdown waits for slow clients (default: 5)\n"
     "  -h, --help          show this text\n"
     "\n"
@@ -59,6 +61,8 @@ options options_parse(int argc, char **argv) {
                     .max_unread_bytes = 256 << 20,
                     .max_body_bytes = 64 << 20,
                     .max_pixels = 128 << 20,
+                    .max_stall_seconds = 10,
+                    .max_connections = 4096,
                     .grace_seconds = 5};
     const struct {
         const char *name;
@@ -75,6 +79,8 @@ options options_parse(int argc, char **argv) {
         {"max-unread", NULL, &self.max_unread_bytes, 1, UINT64_C(1) << 50},
         {"max-pixels", NULL, &self.max_pixels, 1, IMAGE_MAX_PIXELS},
         {"max-store", NULL, &self.max_store_bytes, 1, UINT64_C(1) << 50},
+        {"max-stall", NULL, &self.max_stall_seconds, 1, 3600},
+        {"max-connections", NULL, &self.max_connections, 1, UINT16_MAX},
         {"grace", NULL, &self.grace_seconds, 0, 3600},
     };
     enum { COUNT = sizeof table / sizeof *table };

@@ -9,7 +9,7 @@ typedef struct options {
     const char *host, *device;
     const char *encoder; /* "auto", "cpu" or "nvjpeg". */
     uint64_t port, num_workers, max_queue, max_body_bytes, max_unread_bytes, max_pixels,
-        grace_seconds;
+        max_connections, max_stall_seconds, grace_seconds;
     uint64_t max_store_bytes; /* Zero: half of the device's memory. */
     char **paths;             /* Ends with NULL. */
 } options;

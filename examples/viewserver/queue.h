@@ -31,4 +31,15 @@ static inline void *queue_pop(queue *self) {
     return job;
 }
 
+/* `job` must be in the queue. */
+static inline void queue_remove(queue *self, queue_link *job) {
+    queue_link **place = &self->first, *before = NULL;
+    for (; *place != job; place = &before->next)
+        before = *place;
+    *place = job->next;
+    if (self->last == job)
+        self->last = before;
+    self->length--;
+}
+
 #endif

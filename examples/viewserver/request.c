@@ -1,4 +1,4 @@
-/* One request: its body, its wait for an answer, and the answer. */
+/* One request: its arrival, its wait for an answer, and the answer. */
 #include "request.h"
 
 #include <inttypes.h>
@@ -8,87 +8,45 @@
 
 #include "offload.h"
 
-/* All bodies together may take this many times the limit for one. */
-enum { MAX_FULL_BODIES = 4 };
-
-static const problem too_large = {413};
-static const problem no_room = {503, "too many bytes are being uploaded"};
-
-static const char *find_header(const http_request *request, const char *name) {
+const char *http_find_header(const http_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 static int get_socket(const http_request *request) {
-    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-        ->connect_fd;
+    return connection_get_socket(request->connection);
 }
 
-static bool is_chunked(const http_request *request) {
-    return find_header(request, "Transfer-Encoding") != NULL;
+void http_watch_client(http_request *request, void (*on_hang_up)(void *data), void *data) {
+    request->watch = (hangup_watch){on_hang_up, data, get_socket(request)};
+    hangups_watch(&request->owner->hangups, &request->watch);
 }
 
-/* Zero for a chunked body. libmicrohttpd has checked the digits. */
-static uint64_t get_length(const http_request *request) {
-    const char *text = find_header(request, "Content-Length");
-    return text && !is_chunked(request) ? strtoull(text, NULL, 10) : 0;
-}
-
-static void drop_body(http_request *request) {
-    request->owner->body_bytes -= request->body_size;
-    offload_free(request->owner->sockets.loop, request->body);
-    request->body = NULL;
-    request->body_size = 0;
-}
-
-static const problem *check_growth(const http_request *request, uint64_t size) {
-    uint64_t limit = request->owner->config->max_body_bytes;
-    if (size > limit - request->body_size)
-        return &too_large;
-    return request->owner->body_bytes + size > MAX_FULL_BODIES * limit ? &no_room : NULL;
-}
-
-static void refuse_body(http_request *request, const problem *cause) {
-    problem why = *cause;
-    if (cause == &too_large)
-        refuse(&why, 413, "the body is above the limit of %" PRIu64 " bytes",
-               request->owner->config->max_body_bytes);
-    http_refuse(request, &why);
-}
-
-void http_read_body(http_request *request, http_handler_fn next) {
-    uint64_t length = get_length(request);
-    const problem *why = check_growth(request, length);
-    /* Pages cost nothing until they are written, so the block never has to grow and be copied. */
-    if (!why)
-        request->body =
-            malloc(is_chunked(request) ? request->owner->config->max_body_bytes : length + 1);
-    if (request->body)
-        request->next = next;
-    else
-        refuse_body(request, why ? why : &no_room);
-}
-
-/* libmicrohttpd cannot answer in mid-body, so after a problem the rest is read and dropped. */
-static void take_chunk(http_request *request, const char *chunk, size_t size) {
-    if (!request->body)
-        return;
-    request->body_problem = check_growth(request, size);
-    if (request->body_problem) {
-        drop_body(request);
-        return;
-    }
-    memcpy(request->body + request->body_size, chunk, size);
-    request->body_size += size;
-    request->owner->body_bytes += size;
+/*
+ * libmicrohttpd cannot answer in mid-body, so this writes to the socket itself. The connection is
+ * closed at its next piece of the body, or else by a short timeout.
+ */
+void request_cut_off(http_request *request, const problem *why) {
+    char text[sizeof why->text + 256];
+    int size =
+        snprintf(text, sizeof text,
+                 "HTTP/1.1 %u %s\r\nConnection: close\r\n%s"
+                 "Content-Type: text/plain; charset=utf-8\r\n"
+                 "Content-Length: %zu\r\n\r\n%s\n",
+                 why->status, MHD_get_reason_phrase_for(why->status),
+                 why->status == 503 ? "Retry-After: 1\r\n" : "", strlen(why->text) + 1, why->text);
+    send(get_socket(request), text, (size_t)size, MSG_DONTWAIT);
+    shutdown(get_socket(request), SHUT_WR);
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    body_drop(request);
+    request->is_cut_off = true;
+    request->owner->num_replies[why->status]++;
+    http_wake(request->owner);
 }
 
 static void run_next(http_request *request) {
     http_handler_fn next = request->next;
     request->next = NULL;
-    if (request->body_problem)
-        refuse_body(request, request->body_problem);
-    else
-        next(request, request->owner->data);
+    next(request, request->owner->data);
 }
 
 void *request_begin(void *server, const char *target, struct MHD_Connection *connection) {
@@ -127,19 +85,20 @@ static enum MHD_Result answer_or_suspend(http_request *request) {
 enum MHD_Result request_continue(void *server, struct MHD_Connection *connection, const char *path,
                                  const char *method, const char *version, const char *chunk,
                                  size_t *chunk_size, void **state) {
-    (void)server, (void)connection, (void)path, (void)version;
+    (void)path, (void)version;
     http_request *request = *state;
-    if (!request)
+    if (!request || request->is_cut_off)
         return MHD_NO;
     if (*chunk_size) {
-        take_chunk(request, chunk, *chunk_size);
+        body_take_chunk(request, chunk, *chunk_size);
         *chunk_size = 0;
-        return wait_for_more(request);
+        return request->is_cut_off ? MHD_NO : wait_for_more(request);
     }
     if (!request->method) {
+        connection_mark(server, connection, true);
         /* An answer now spares the client its body, but costs it the connection. */
         request->method = method;
-        request->has_unread_body = is_chunked(request) || get_length(request);
+        request->has_unread_body = body_is_announced(request);
         if (request->has_unread_body)
             run_next(request);
         if (request->next)
@@ -147,6 +106,7 @@ enum MHD_Result request_continue(void *server, struct MHD_Connection *connection
     }
     while (request->next) {
         request->has_unread_body = false;
+        body_stop_receiving(request);
         run_next(request);
     }
     return answer_or_suspend(request);
@@ -154,16 +114,18 @@ enum MHD_Result request_continue(void *server, struct MHD_Connection *connection
 
 void request_end(void *server, struct MHD_Connection *connection, void **state,
                  enum MHD_RequestTerminationCode reason) {
-    (void)connection;
     http *self = server;
     http_request *request = *state;
     if (!request)
         return;
-    if (request->has_unread_body && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+    connection_mark(self, connection, false);
+    if (request->is_cut_off)
+        linger_briefly(&self->lingerers, get_socket(request));
+    else if (request->has_unread_body && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
         linger(&self->lingerers, get_socket(request));
     if (request->response)
         MHD_destroy_response(request->response);
-    drop_body(request);
+    body_drop(request);
     self->reply_bytes -= request->reply_size;
     self->num_requests--;
     free(request);
@@ -178,7 +140,8 @@ static void free_reply(void *bytes) {
 void http_reply(http_request *request, unsigned status, const char *type, char *bytes,
                 size_t size) {
     http *server = request->owner;
-    drop_body(request);
+    hangups_forget(&server->hangups, &request->watch);
+    body_drop(request);
     request->status = status;
     request->reply_size = size;
     server->reply_bytes += size;

@@ -66,6 +66,8 @@ static void print_list(server *self, FILE *out) {
 static void get_list(server *self, http_request *request, const address *at) {
     (void)at;
     reply_with(self, request, "application/json", print_list);
+    http_add_number(request, "First-Version", self->store.first_version);
+    http_add_number(request, "Max-Body", self->config.max_body_bytes);
 }
 
 static void refuse_unknown(http_request *request, const address *at) {
@@ -86,11 +88,23 @@ static void get_view(server *self, http_request *request, const address *at) {
         views_serve(&self->views, request, source, &angles);
 }
 
+static conditions get_conditions(const http_request *request) {
+    return (conditions){http_find_header(request, "If-Match"),
+                        http_find_header(request, "If-None-Match")};
+}
+
 static void delete_image(server *self, http_request *request, const address *at) {
-    if (store_remove(&self->store, at->name.text))
-        http_reply(request, 204, NULL, NULL, 0);
-    else
+    problem why;
+    conditions only_if = get_conditions(request);
+    const panorama *current = store_find(&self->store, at->name.text);
+    if (!current) {
         refuse_unknown(request, at);
+    } else if (!conditions_check(&only_if, current, &why)) {
+        http_refuse(request, &why);
+    } else {
+        store_remove(&self->store, at->name.text);
+        http_reply(request, 204, NULL, NULL, 0);
+    }
 }
 
 static void on_stored(const upload_result *result, void *data) {
@@ -101,19 +115,26 @@ static void on_stored(const upload_result *result, void *data) {
     }
     http_reply(request, result->is_replacement ? 204 : 201, NULL, NULL, 0);
     http_add_number(request, "Image-Version", result->version);
+    char tag[TAG_BYTES];
+    conditions_print_tag(result->version, tag);
+    http_add_header(request, "ETag", tag);
 }
 
 /* A PUT is routed twice: for its headers, which can be refused at once, and with its body. */
 static void put_image(server *self, http_request *request, const address *at) {
     FILE *file;
-    if (!request->body)
+    problem why;
+    conditions only_if = get_conditions(request);
+    if (!conditions_check(&only_if, store_find(&self->store, at->name.text), &why))
+        http_refuse(request, &why);
+    else if (!request->body)
         http_read_body(request, routes_dispatch);
     else if (request->body_size == 0)
         http_refuse(request, &(problem){400, "the body is empty: send a PNG or JPEG file"});
     else if (!(file = fmemopen(request->body, request->body_size, "rb")))
         http_refuse(request, &out_of_memory);
     else
-        uploads_add(&self->uploads, &at->name, file, on_stored, request);
+        uploads_add(&self->uploads, &at->name, &only_if, file, on_stored, request);
 }
 
 /* In a path, '*' stands for a name. libmicrohttpd drops the body of a reply to HEAD. */

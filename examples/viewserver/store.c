@@ -3,9 +3,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* Few enough that the loop can search and print them all. */
 enum { MAX_IMAGES = 1000 };
+
+/* Versions start at the time in microseconds, so that none means another image after a restart. */
+void store_init(store *self, uint64_t max_bytes) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t start = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    *self = (store){.max_bytes = max_bytes, .first_version = start + 1, .last_version = start};
+}
 
 panorama *panorama_retain(panorama *self) {
     self->num_references++;
@@ -48,7 +57,8 @@ bool store_check_room(store *self, const panorama *entry, problem *why) {
         return refuse(why, 507, "the server holds its limit of %d images: delete one", MAX_IMAGES);
     if (count_bytes(entry) > room)
         return refuse(why, 507,
-                      "the image needs %" PRIu64 " bytes on the device, and %" PRIu64 " are left",
+                      "the image needs %" PRIu64 " bytes on the device, and %" PRIu64
+                      " bytes are left",
                       count_bytes(entry), room);
     return true;
 }

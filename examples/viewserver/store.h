@@ -22,8 +22,10 @@ typedef struct panorama {
 
 typedef struct store {
     panorama *first; /* In order of name. */
-    uint64_t count, bytes, max_bytes, last_version;
+    uint64_t count, bytes, max_bytes, first_version, last_version;
 } store;
+
+void store_init(store *self, uint64_t max_bytes);
 
 panorama *panorama_retain(panorama *self);
 /* NULL is fine. */

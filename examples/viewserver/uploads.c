@@ -14,6 +14,7 @@ enum { BAND_BYTES = 8 << 20 };
 typedef struct upload {
     queue_link link;
     uploads *owner;
+    conditions only_if;
     FILE *file;
     uv_work_t decoding;
     uint8_t *pixels;
@@ -77,7 +78,11 @@ static void finish(upload *job, weir_status status) {
     uploads *self = job->owner;
     if (status != WEIR_OK)
         device_refuse(&job->result.problem, status);
-    if (!job->result.problem.status) {
+    /* The name may have changed hands since the request began, so this check is the one that
+     * counts. */
+    if (!job->result.problem.status &&
+        conditions_check(&job->only_if, store_find(self->store, job->entry->name.text),
+                         &job->result.problem)) {
         job->result.is_replacement = store_put(self->store, job->entry);
         job->result.version = job->entry->version;
     }
@@ -139,8 +144,8 @@ static void on_decoded(uv_work_t *work, int error) {
     on_band_sent(weir_mipmap_create(job->owner->device->context, shape, &entry->mipmap), job);
 }
 
-void uploads_add(uploads *self, const image_name *name, FILE *file, upload_done_fn done,
-                 void *data) {
+void uploads_add(uploads *self, const image_name *name, const conditions *only_if, FILE *file,
+                 upload_done_fn done, void *data) {
     bool has_room = !self->running || self->waiting.length < self->max_waiting;
     panorama *entry = has_room ? malloc(sizeof *entry) : NULL;
     upload *job = entry ? malloc(sizeof *job) : NULL;
@@ -153,6 +158,7 @@ void uploads_add(uploads *self, const image_name *name, FILE *file, upload_done_
     }
     *entry = (panorama){.num_references = 1, .name = *name};
     *job = (upload){.owner = self,
+                    .only_if = *only_if,
                     .file = file,
                     .decoding = {.data = job},
                     .entry = entry,

@@ -5,6 +5,7 @@
 #ifndef VIEWSERVER_UPLOADS_H
 #define VIEWSERVER_UPLOADS_H
 
+#include "conditions.h"
 #include "device.h"
 #include "queue.h"
 #include "store.h"
@@ -32,9 +33,9 @@ void uploads_close(uploads *self);
 
 /*
  * Takes `file`, and decodes it on the thread pool. NULL stands for the demo. `done` runs once,
- * from inside this call if the upload is turned away.
+ * from inside this call if the upload is turned away. The text of `only_if` is borrowed until then.
  */
-void uploads_add(uploads *self, const image_name *name, FILE *file, upload_done_fn done,
-                 void *data);
+void uploads_add(uploads *self, const image_name *name, const conditions *only_if, FILE *file,
+                 upload_done_fn done, void *data);
 
 #endif

@@ -10,6 +10,9 @@ enum { MIN_NVJPEG_SIDE = 32 };
 /* The loop's thread has it, but a worker writes `jpeg` while it encodes. */
 typedef struct view {
     queue_link link;
+    views *owner;
+    view_slot *slot; /* NULL while it waits. */
+    bool is_abandoned;
     http_request *request;
     panorama *source;
     warp_request angles;
@@ -17,11 +20,14 @@ typedef struct view {
     encoded jpeg;
 } view;
 
+/* The status is nginx's. It shows in the metrics, and to a client that has only stopped sending. */
+static const problem client_gone = {499, "the client closed the connection"};
+
 static void start_waiting(views *self);
 
 static void answer(view *job) {
-    if (job->jpeg.problem.status) {
-        http_refuse(job->request, &job->jpeg.problem);
+    if (job->is_abandoned || job->jpeg.problem.status) {
+        http_refuse(job->request, job->is_abandoned ? &client_gone : &job->jpeg.problem);
         free(job->jpeg.bytes);
     } else {
         http_reply(job->request, 200, "image/jpeg", job->jpeg.bytes, job->jpeg.size);
@@ -54,7 +60,7 @@ static void on_encoded(uv_work_t *work, int error) {
 static void on_stream_done(weir_status status, void *data) {
     view_slot *slot = data;
     view *job = slot->view;
-    if (status == WEIR_OK && job->picture.pixels) {
+    if (status == WEIR_OK && job->picture.pixels && !job->is_abandoned) {
         slot->encoding.data = job;
         uv_queue_work(slot->owner->device->uv, &slot->encoding, encode, on_encoded);
         return;
@@ -119,6 +125,7 @@ static bool start(views *self, view *job) {
     if (status != WEIR_OK)
         return device_refuse(&job->jpeg.problem, status);
     slot->view = job;
+    job->slot = slot;
     self->num_running++;
     return true;
 }
@@ -129,6 +136,21 @@ static void start_waiting(views *self) {
             answer(job);
 }
 
+/*
+ * A cancel skips what is not yet on the device, and the notification comes once the rest has ended.
+ * So the slot is freed in the usual way, and its next view starts on a clean stream.
+ */
+static void on_hang_up(void *data) {
+    view *job = data;
+    job->is_abandoned = true;
+    if (job->slot) {
+        (void)weir_stream_cancel(job->slot->stream);
+    } else {
+        queue_remove(&job->owner->waiting, &job->link);
+        answer(job);
+    }
+}
+
 void views_serve(views *self, http_request *request, panorama *source, const warp_request *angles) {
     bool has_room = self->num_running + self->waiting.length < self->num_slots + self->max_waiting;
     view *job = has_room ? malloc(sizeof *job) : NULL;
@@ -136,7 +158,9 @@ void views_serve(views *self, http_request *request, panorama *source, const war
         http_refuse(request, &(problem){503, "too many views are waiting"});
         return;
     }
-    *job = (view){.request = request, .source = panorama_retain(source), .angles = *angles};
+    *job = (view){
+        .owner = self, .request = request, .source = panorama_retain(source), .angles = *angles};
+    http_watch_client(request, on_hang_up, job);
     queue_push(&self->waiting, &job->link);
     start_waiting(self);
 }

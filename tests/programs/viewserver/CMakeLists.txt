@@ -41,6 +41,7 @@ endfunction()
 
 foreach(device IN ITEMS cpu cuda:0)
     add_server_test(${device} api)
+    add_server_test(${device} clients)
     add_server_test(${device} life)
 endforeach()
 add_server_test(cpu nvjpeg)

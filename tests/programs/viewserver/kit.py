@@ -45,6 +45,13 @@ def read_reply(connection):
     return Reply(response.status, response.headers, response.read())
 
 
+def read_raw_reply(client):
+    """From a socket of Server.send()."""
+    with http.client.HTTPResponse(client) as response:
+        response.begin()
+        return Reply(response.status, response.headers, response.read())
+
+
 def finish(connection):
     with contextlib.closing(connection):
         return read_reply(connection)
@@ -105,13 +112,13 @@ class Server:
     def connect(self):
         return http.client.HTTPConnection(*self.address, timeout=PATIENCE)
 
-    def begin(self, method, path, body=None):
+    def begin(self, method, path, body=None, headers=None):
         connection = self.connect()
-        connection.request(method, path, body)
+        connection.request(method, path, body, headers or {})
         return connection
 
-    def ask(self, method, path, body=None):
-        return finish(self.begin(method, path, body))
+    def ask(self, method, path, body=None, headers=None):
+        return finish(self.begin(method, path, body, headers))
 
     def send(self, data):
         """Returns a socket on which those bytes have been sent."""

@@ -63,6 +63,21 @@ class MidRequest(Case):
         self.expect(finish(upload), 201)
         check_view(shared.view("slow", Angles()).body, 5, Angles())
 
+    def test_a_condition_is_judged_again_when_the_image_is_stored(self):
+        with shared.holding():
+            first = shared.begin("PUT", "/images/race", HELD_IMAGE, {"If-None-Match": "*"})
+            shared.wait_for(uploads_running=1)
+            second = shared.begin("PUT", "/images/race", panorama(1), {"If-None-Match": "*"})
+            shared.wait_for(uploads_waiting=1)
+        tag = self.expect(finish(first), 201).headers["ETag"]
+        self.expect(finish(second), 412)
+        with shared.holding():
+            late = shared.begin("PUT", "/images/race", HELD_IMAGE, {"If-Match": tag})
+            shared.wait_for(uploads_running=1)
+            self.expect(shared.ask("DELETE", "/images/race"), 204)
+        self.expect(finish(late), 412)
+        self.assertNotIn("race", shared.names())
+
     def test_a_client_can_leave_at_any_stage(self):
         for leave in [socket.socket.close, reset]:
             leave(shared.send(b"GET /images/fir"))
@@ -161,7 +176,7 @@ class MidRequest(Case):
 
 class Ends(Case):
     def test_sigterm_finishes_what_is_in_flight(self):
-        with Server("--workers", 1, "--grace", 3600, program=RIGGED) as server:
+        with Server("--workers", 1, "--grace", 3600, "--max-stall", 3600, program=RIGGED) as server:
             idle, chatty = server.begin("GET", "/healthz"), server.begin("GET", "/healthz")
             for connection in [idle, chatty]:
                 self.expect(read_reply(connection), 200)
@@ -201,7 +216,7 @@ class Ends(Case):
             self.assertEqual(process.wait(PATIENCE), 0)
 
     def test_sigint_waits_for_work_but_not_for_stalled_clients(self):
-        with Server("--workers", 1, "--grace", 0, program=RIGGED) as server:
+        with Server("--workers", 1, "--grace", 0, "--max-stall", 3600, program=RIGGED) as server:
             stalled = [server.send(data) for data in [b"", b"GET / HTTP/1.1\r\n", PUT % 9 + b"x"]]
             with server.holding():
                 view = begin_view(server, "first")
@@ -230,6 +245,12 @@ class Ends(Case):
 
 
 class StartUp(Case):
+    def test_a_version_from_an_earlier_run_matches_nothing(self):
+        with Server() as earlier:
+            seen = {"If-Match": f'"{earlier.view("first", Angles()).version}"'}
+        with Server() as later:
+            self.expect(later.ask("DELETE", "/images/first", None, seen), 412)
+
     def test_images_are_named_after_their_files(self):
         self.assertLessEqual({"first", "a.b c", "bare"}, set(shared.names()))
         self.assertNotIn("demo", shared.names())
@@ -261,7 +282,7 @@ class StartUp(Case):
 
 if __name__ == "__main__":
     limits = ["--workers", 2, "--max-queue", 2, "--max-body", "512K", "--max-store", "5M"]
-    limits += ["--max-unread", "100K"]
+    limits += ["--max-unread", "100K", "--max-stall", 3600]
     files = dict.fromkeys(["first.png", "a.b c.PNG", "bare"], panorama(0))
     with start_or_skip(*limits, images=files, program=RIGGED) as shared:
         unittest.main()

@@ -2,6 +2,7 @@
 
 import random
 import re
+import socket
 import unittest
 import zlib
 
@@ -80,6 +81,15 @@ class Encoding(Case):
             self.expect(server.put("other", panorama(3)), 201)
             check_view(server.view("other", Angles()).body, 3, Angles())
         check_view(finish(held).body, 0, HELD)
+
+    def test_a_view_whose_client_leaves_keeps_its_slot_until_the_encoder_returns(self):
+        with server.holding():
+            held = server.begin_held("first", HELD)
+            held.sock.shutdown(socket.SHUT_WR)
+            check_view(server.view("first", Angles()).body, 0, Angles())
+            self.assertEqual(server.metrics()["viewserver_views_running"], 1)
+        self.expect(finish(held), 499)
+        check_view(server.view("first", Angles()).body, 0, Angles())
 
     def test_a_failure_at_start_up_leaves_the_cpu_unless_nvjpeg_was_asked_for(self):
         cause = "cannot use nvJPEG: nvjpegEncodeImage failed with error 5"

@@ -2,8 +2,9 @@
  * Linked around the server's own objects, with --wrap, so that a test can stop a request on the
  * device or fault the device. The served program has no such switch.
  *
- * A view or an image of HELD_WIDTH waits in its stream while the file $RIG_HOLD exists. A view of
- * FAULTY_WIDTH runs a kernel that traps. With $RIG_FAKE_GPU, the CPU device may use fake_nvjpeg.c.
+ * A view or an image of HELD_WIDTH waits in its stream while the file $RIG_HOLD exists, and such a
+ * view logs it if its work goes on. A view of FAULTY_WIDTH runs a kernel that traps. With
+ * $RIG_FAKE_GPU, the CPU device may use fake_nvjpeg.c.
  */
 #include <stdlib.h>
 #include <unistd.h>
@@ -25,6 +26,11 @@ WRAP(weir_native_launch);
 
 static weir_kernel *fault;
 
+static void say_sampled(void *data) {
+    (void)data;
+    fputs("sampled\n", stderr);
+}
+
 static void hold(void *path) {
     while (path && access(path, F_OK) == 0)
         usleep(1000);
@@ -40,8 +46,10 @@ weir_status __wrap_warp_load_kernel(weir_context *context, weir_kernel **out) {
 weir_status __wrap_warp_sample_texture(weir_stream *stream, weir_kernel *kernel,
                                        const warp_plan *plan, weir_texture *level,
                                        weir_buffer *out) {
-    if (plan->map.width == HELD_WIDTH)
+    if (plan->map.width == HELD_WIDTH) {
         TRY(weir_host_launch(stream, hold, getenv("RIG_HOLD"), 0));
+        TRY(weir_host_launch(stream, say_sampled, NULL, 0));
+    }
     if (plan->map.width == FAULTY_WIDTH)
         TRY(weir_launch(stream, fault, NULL, NULL, 0));
     return __real_warp_sample_texture(stream, kernel, plan, level, out);

@@ -36,7 +36,7 @@ local function judge(status, version, body)
         return name .. " older 0"
     end
     newest[name] = version
-    return name .. " " .. version .. " " .. (shades[query][body] or "unknown")
+    return string.format("%s %.0f %s", name, version, shades[query][body] or "unknown")
 end
 
 function response(status, headers, body)
