@@ -19,6 +19,7 @@ from urllib.parse import quote
 from pictures import BIN, panorama
 
 PATIENCE = 60  # Seconds. Only a failing test waits that long.
+RIGGED = "test-viewserver-rigged"
 
 
 class NoDevice(Exception):
@@ -44,6 +45,13 @@ def read_reply(connection):
     return Reply(response.status, response.headers, response.read())
 
 
+def read_raw_reply(client):
+    """From a socket of Server.send()."""
+    with http.client.HTTPResponse(client) as response:
+        response.begin()
+        return Reply(response.status, response.headers, response.read())
+
+
 def finish(connection):
     with contextlib.closing(connection):
         return read_reply(connection)
@@ -60,14 +68,14 @@ def eventually(condition):
 class Server:
     """Starts with shade 0 as "first", unless `images` says otherwise. Must exit with 0."""
 
-    def __init__(self, *options, images=None, program="example-viewserver"):
+    def __init__(self, *options, images=None, program="example-viewserver", env=None):
         self.scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self.scratch.name)
         images = {"first.png": panorama(0)} if images is None else images
         for name, data in images.items():
             (self.folder / name).write_bytes(data)
-        environment = {**os.environ, "RIG_HOLD": str(self.folder / "hold")}
-        if program.endswith("rigged"):  # A held stream must not hold another's hardware queue.
+        environment = {**os.environ, "RIG_HOLD": str(self.folder / "hold"), **(env or {})}
+        if program == RIGGED:  # A held stream must not hold another's hardware queue.
             environment["CUDA_DEVICE_MAX_CONNECTIONS"] = "32"
         command = [BIN / program, "--port", "0", *map(str, options), *images]
         with open(self.folder / "log", "w") as log:
@@ -104,13 +112,13 @@ class Server:
     def connect(self):
         return http.client.HTTPConnection(*self.address, timeout=PATIENCE)
 
-    def begin(self, method, path, body=None):
+    def begin(self, method, path, body=None, headers=None):
         connection = self.connect()
-        connection.request(method, path, body)
+        connection.request(method, path, body, headers or {})
         return connection
 
-    def ask(self, method, path, body=None):
-        return finish(self.begin(method, path, body))
+    def ask(self, method, path, body=None, headers=None):
+        return finish(self.begin(method, path, body, headers))
 
     def send(self, data):
         """Returns a socket on which those bytes have been sent."""
@@ -123,6 +131,13 @@ class Server:
 
     def view(self, name, angles):
         return self.ask("GET", f"{path_of(name)}/view?{angles.query()}")
+
+    def begin_held(self, name, angles):
+        """Begins a view, and waits until the fake nvJPEG says that it has it."""
+        before = self.log().count("holding")
+        connection = self.begin("GET", f"{path_of(name)}/view?{angles.query()}")
+        eventually(lambda: self.log().count("holding") > before)
+        return connection
 
     def names(self):
         return [image["name"] for image in json.loads(self.ask("GET", "/images").body)]
