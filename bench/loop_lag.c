@@ -162,6 +162,7 @@ static bench_cost run_side(lag *s, void (*call)(lag *s), const weir_context_opti
     const bench_fixture shared = bench;
     weir_device_info info = WEIR_OPTIONS_INIT(weir_device_info);
     bench_open(options, &info);
+    bench_load_kernels();
     OK(weir_stream_create(bench.context, NULL, &bench.stream));
     open_side(s);
     call(s);
