@@ -74,7 +74,8 @@ typedef struct weir_image {
     weir_span span;
     /** Of the second and third plane, in `span`. Default: just after the one before. */
     uint64_t plane_offsets[2];
-    /** Of those planes. Default: the first plane's, or for I420 half of that, but at least a row. */
+    /** Of those planes. Default: the first plane's, or for I420 half of that, but at least a row.
+     */
     uint64_t plane_pitches[2];
     /** For a source: a 2D array for each plane, whose rows are read as bytes. */
     weir_array *arrays[3];
@@ -176,7 +177,10 @@ WEIR_API weir_status weir_blit_get_mapping(const weir_image *dst, const weir_ima
  */
 WEIR_API weir_binding weir_bind_blit_src(weir_node *node, uint32_t index, const weir_image *image);
 
-/** Another destination for a blit. See weir_bind_blit_src(). */
+/**
+ * Another destination for a blit. See weir_bind_blit_src(). If the blit was recorded with sources
+ * in ordinary memory, it must have the same size and format.
+ */
 WEIR_API weir_binding weir_bind_blit_dst(weir_node *node, const weir_image *image);
 
 #endif

@@ -135,6 +135,11 @@ weir_binding weir_bind_blit_dst(weir_node *node, const weir_image *image) {
     return (weir_binding){node, WEIR__BIND_BLIT_DST, .arg.pointer = image};
 }
 
+static bool has_same_shape(const weir__blit_image *old, const weir_image *image) {
+    return image && image->width == old->size[0] && image->height == old->size[1] &&
+           image->format == old->format;
+}
+
 static weir_status bind(weir__op *op, const weir_binding *binding, weir__user_data **owner) {
     weir__blit *blit = (weir__blit *)op->params;
     const bool is_source = binding->kind == WEIR__BIND_BLIT_SRC;
@@ -143,6 +148,11 @@ static weir_status bind(weir__op *op, const weir_binding *binding, weir__user_da
                                     "a blit takes weir_bind_blit_src and weir_bind_blit_dst");
     if (is_source && binding->index >= blit->kernel.num_sources)
         return weir__refuse_binding(op, binding, "the index is not below its number of sources");
+    if (!is_source && blit->has_staged_sources &&
+        !has_same_shape(&blit->kernel.dst, binding->arg.pointer))
+        return weir__refuse_binding(op, binding,
+                                    "its sources in ordinary memory are staged for one size and "
+                                    "format of dst");
     const uint32_t index = is_source ? 1 + binding->index : 0;
     weir__checked_image checked;
     weir_status status = weir__blit_set_image(weir__context_of(binding->node), blit, index,

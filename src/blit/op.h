@@ -16,7 +16,8 @@ enum { WEIR__BLIT_IMAGES = 1 + WEIR_MAX_BLIT_SOURCES };
 
 typedef struct weir__blit {
     weir__blit_params kernel;
-    uint32_t num_images; /* In the destination. */
+    uint32_t num_images;     /* In the destination. */
+    bool has_staged_sources; /* Only the rows that this destination needs are there. */
     weir__byte_range ranges[WEIR__BLIT_IMAGES];
 } weir__blit;
 

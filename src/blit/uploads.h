@@ -1,6 +1,7 @@
 /*
- * A blit whose sources are in ordinary memory. The rows that it reads of them are first staged into
- * one scratch buffer, each run of adjacent planes by a copy of its own.
+ * A blit whose sources are in ordinary memory. The rows that it reads of them are first gathered
+ * into one scratch buffer. That is one staged copy, as a copy for each frame would never fill the
+ * link.
  */
 #ifndef WEIR_BLIT_UPLOADS_H
 #define WEIR_BLIT_UPLOADS_H

@@ -116,8 +116,8 @@ static char *locate(const weir__rows *rows, uint64_t x, uint64_t y, uint64_t z) 
     return rows->base + (z * rows->slice_pitch_bytes + y * rows->pitch_bytes + x - rows->origin);
 }
 
-void weir__copy_rows(const weir__rows *dst, const weir__rows *src, weir_extent extent,
-                     uint64_t begin, uint64_t end, weir__reader reader) {
+static void copy_pitched(const weir__rows *dst, const weir__rows *src, weir_extent extent,
+                         uint64_t begin, uint64_t end, weir__reader reader) {
     const bool is_streaming = reader != WEIR__CPU_SOON;
     if (is_packed(dst, extent) && is_packed(src, extent))
         extent = (weir_extent){weir__extent_bytes(extent), 1, 1};
@@ -137,6 +137,30 @@ void weir__copy_rows(const weir__rows *dst, const weir__rows *src, weir_extent e
             z++;
         }
     }
-    if (is_streaming)
+}
+
+static void copy_gathered(const weir__rows *dst, const weir__gather *gather, uint64_t begin,
+                          uint64_t end, weir__reader reader) {
+    for (const weir__gathered *part = gather->parts; part < gather->parts + gather->count; part++) {
+        const weir_extent extent = {part->row_bytes, part->num_rows, 1};
+        const uint64_t first = WEIR__MAX(begin, part->position);
+        const uint64_t last = WEIR__MIN(end, part->position + weir__extent_bytes(extent));
+        if (first >= last)
+            continue;
+        const weir__rows from = {part->base, 0, part->pitch_bytes,
+                                 part->pitch_bytes * part->num_rows};
+        const weir__rows to =
+            weir__packed_rows(locate(dst, first, 0, 0), first - part->position, extent);
+        copy_pitched(&to, &from, extent, first - part->position, last - part->position, reader);
+    }
+}
+
+void weir__copy_rows(const weir__rows *dst, const weir__rows *src, weir_extent extent,
+                     uint64_t begin, uint64_t end, weir__reader reader) {
+    if (src->gather)
+        copy_gathered(dst, src->gather, begin, end, reader);
+    else
+        copy_pitched(dst, src, extent, begin, end, reader);
+    if (reader != WEIR__CPU_SOON)
         finish_streaming();
 }

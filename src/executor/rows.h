@@ -15,7 +15,24 @@ typedef struct weir__rows {
     uint64_t origin;
     uint64_t pitch_bytes;
     uint64_t slice_pitch_bytes;
+    /* For a source of one row that is gathered from many places, in place of all the above. */
+    const struct weir__gather *gather;
 } weir__rows;
+
+/* Rows that give the positions from `position` on, packed. */
+typedef struct weir__gathered {
+    uint64_t position;
+    char *base;
+    uint64_t pitch_bytes;
+    uint64_t row_bytes;
+    uint64_t num_rows;
+} weir__gathered;
+
+/* The parts are in the order of their positions. A gap between two is not written. */
+typedef struct weir__gather {
+    size_t count;
+    weir__gathered parts[];
+} weir__gather;
 
 /* No axis of an extent is zero inside weir. */
 static inline uint64_t weir__extent_bytes(weir_extent extent) {
