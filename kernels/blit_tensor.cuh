@@ -115,8 +115,10 @@ template <uint32_t Type> WEIR_DEVICE void blit_tensor(const weir__blit_params &p
     }
 }
 
+/* Eight blocks on an SM leave 64 registers, and hide more of the loads' latency than six would. */
 #define BLIT_TENSOR(name, type)                                                                    \
-    extern "C" __global__ void name(const __grid_constant__ weir__blit_params p) {                 \
+    extern "C" __global__ void __launch_bounds__(WEIR__BLIT_COLUMNS *WEIR__BLIT_ROWS, 8)           \
+        name(const __grid_constant__ weir__blit_params p) {                                        \
         blit_tensor<type>(p);                                                                      \
     }
 BLIT_TENSOR(blit_tensor_u8, WEIR_SAMPLE_U8)
