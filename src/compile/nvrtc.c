@@ -138,13 +138,13 @@ static weir_status create_program(const nvrtc *rtc, const weir__source *source, 
     size_t count;
     const char **names = weir__bytes_list_words(&source->header_names, &count);
     const char **texts = weir__bytes_list_words(&source->header_texts, &count);
-    const bool is_made = names && texts &&
-                         rtc->CreateProgram(out, source->text.data, source->name.data, (int)count,
-                                            texts, names) == 0;
+    weir_status status = names && texts ? WEIR_OK : WEIR_ERR_OUT_OF_MEMORY;
+    if (status == WEIR_OK && rtc->CreateProgram(out, source->text.data, source->name.data,
+                                                (int)count, texts, names) != 0)
+        status = weir__fail(WEIR_ERR_OUT_OF_MEMORY, "NVRTC could not take the source");
     weir__free((void *)names);
     weir__free((void *)texts);
-    return is_made ? WEIR_OK
-                   : weir__fail(WEIR_ERR_OUT_OF_MEMORY, "NVRTC could not take the source");
+    return status;
 }
 
 weir_status weir__nvrtc_compile(void *library, const weir__source *source, uint32_t architecture,
