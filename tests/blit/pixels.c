@@ -159,6 +159,30 @@ TEST(a_large_frame_in_ordinary_memory_is_staged_in_chunks) {
     free(result.bytes);
 }
 
+/* Only every third or fifth row is staged then. */
+TEST(ordinary_memory_that_shrinks_by_an_odd_factor_matches_the_model) {
+    seed = 4;
+    for (uint32_t i = 0; i < 132; i++) {
+        const uint32_t factor = 3 + 2 * pick(2), rows = 1 + pick(6), top = pick(4);
+        const weir_image shape = {(weir_image_format)(i % 11), 1 + pick(40),
+                                  top + factor * rows + pick(2),
+                                  .region = {0, top, 0, factor * rows}, .quarter_turns = pick(4)};
+        model_image frame = model_image_new(shape, 1, pick(2), i);
+        model_image result =
+            model_image_new((weir_image){WEIR_IMAGE_RGB_PLANAR, shape.quarter_turns % 2 ? rows : 8,
+                                         shape.quarter_turns % 2 ? 8 : rows},
+                            1, 0, i);
+        const weir_image dst = move(&result, DEVICE);
+        const weir_blit_options *options = WEIR_BLIT_OPTIONS(.filter = (weir_resize_filter)(i % 3));
+        OK(weir_blit(t.stream, &dst, &frame.image, 1, options));
+        read_result(&result, &dst, 1);
+        model_check(&result, 0, &frame, options);
+        release(&dst);
+        free(frame.bytes);
+        free(result.bytes);
+    }
+}
+
 TEST(packed_planes_need_no_offsets_and_nv12_survives_a_blit_unchanged) {
     for (weir_image_format format = WEIR_IMAGE_NV12; format <= WEIR_IMAGE_I420; format++) {
         enum { SIZE = 7 * 5 + 2 * 4 * 3 };
@@ -228,6 +252,24 @@ TEST(boxes_from_the_device_choose_regions_and_read_nothing_outside) {
     }
 }
 
+TEST(staged_sources_keep_the_shape_of_a_bound_destination) {
+    const uint8_t greys[] = {1, 2, 3};
+    WEIR_AUTO weir_buffer *first = test_buffer(4), *second = test_buffer_of("abcd", 4);
+    WEIR_AUTO weir_node *node = NULL;
+    weir_image dst = {WEIR_IMAGE_GREY, 1, 1, .span = weir_span_buffer(first)};
+    test_work_begin(TEST_CAPTURED);
+    OK(weir_blit(t.stream, &dst,
+                 &(weir_image){WEIR_IMAGE_GREY, 1, 3, .span = weir_span_host(greys, 3)}, 1, NULL));
+    OK(weir_stream_get_last_node(t.stream, &node));
+    WEIR_AUTO weir_graph_exec *exec = test_end_capture(t.stream);
+    dst.span = weir_span_buffer(second);
+    OK(weir_graph_launch_with(t.stream, exec, WEIR_BINDINGS(weir_bind_blit_dst(node, &dst))));
+    assert_int_equal(test_read_u32(second) & 255, 2);
+    dst.height = 3;
+    INVALID(weir_graph_launch_with(t.stream, exec, WEIR_BINDINGS(weir_bind_blit_dst(node, &dst))),
+            "one size");
+}
+
 static void count_end(void *count) {
     ++*(_Atomic int *)count;
 }
@@ -288,7 +330,9 @@ TEST(one_graph_takes_images_of_any_size_and_memory) {
 
 TEST_MAIN(CASE(random_blits_match_the_model), CASE(random_blits_of_nv12_to_planes_match_the_model),
           CASE(a_large_frame_in_ordinary_memory_is_staged_in_chunks),
+          CASE(ordinary_memory_that_shrinks_by_an_odd_factor_matches_the_model),
           CASE(packed_planes_need_no_offsets_and_nv12_survives_a_blit_unchanged),
           CASE(a_quarter_turn_is_clockwise),
           CASE(boxes_from_the_device_choose_regions_and_read_nothing_outside),
+          CASE(staged_sources_keep_the_shape_of_a_bound_destination),
           CASE(one_graph_takes_images_of_any_size_and_memory))

@@ -10,7 +10,7 @@ template <class T> __device__ T sum_down(unsigned mask, T value) {
     return value;
 }
 
-/* Lanes that take another branch, and those past the block's end, add nothing. */
+/* CUDA leaves this undefined, but on an H200 lanes that take another branch add nothing. */
 __global__ void absent_lanes(unsigned *result) {
     const unsigned lane = threadIdx.x % 32;
     const unsigned few = __ballot_sync(~0U, lane < 5);
@@ -18,9 +18,6 @@ __global__ void absent_lanes(unsigned *result) {
         const double sum = sum_down(few, opaque(1.5));
         CHECK(lane || sum == 7.5);
     }
-    __syncthreads();
-    const int count = sum_down(~0U, opaque(1));
-    CHECK(lane || count == (threadIdx.x ? 8 : 32));
 }
 
 static __device__ int2 pair = {3, 4};

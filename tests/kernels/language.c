@@ -1,7 +1,9 @@
 /* A file of ordinary CUDA C++ on both devices: its names, arguments, variables and functions. */
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "extra_kernels.h"
@@ -181,23 +183,31 @@ TEST(a_module_that_is_loaded_again_starts_afresh) {
     }
 }
 
-TEST(printf_reaches_standard_output) {
-    char text[100] = "";
+TEST(a_kernel_prints) {
     WEIR_AUTO weir_module *module = kit_module(&language_kernels);
+    OK(kit_launch(module, "greet", WEIR_LAUNCH_OPTIONS(.block = {2}), WEIR_ARGS(weir_arg_i32(-7))));
+    OK(weir_stream_sync(t.stream));
+}
+
+/* The driver keeps the standard output that it started with, so that test gets a process. */
+TEST(printf_reaches_standard_output) {
+    char text[1000] = "";
     FILE *file = tmpfile();
-    fflush(stdout);
-    const int real = dup(STDOUT_FILENO);
-    dup2(fileno(file), STDOUT_FILENO);
-    weir_status status =
-        kit_launch(module, "greet", WEIR_LAUNCH_OPTIONS(.block = {2}), WEIR_ARGS(weir_arg_i32(-7)));
-    status = status ? status : weir_stream_sync(t.stream);
-    fflush(stdout);
-    dup2(real, STDOUT_FILENO);
-    close(real);
-    OK(status);
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+    int result;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(file), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(file), STDERR_FILENO);
+    assert_int_equal(posix_spawn(&child, "/proc/self/exe", &actions, NULL,
+                                 (char *[]){"test", "a_kernel_prints", NULL}, environ),
+                     0);
+    posix_spawn_file_actions_destroy(&actions);
+    assert_int_equal(waitpid(child, &result, 0), child);
     assert_true(pread(fileno(file), text, sizeof text - 1, 0) > 0);
     fclose(file);
-    assert_string_equal(text, "thread 0 has -7 and 1.5\nthread 1 has -7 and 1.5\n");
+    assert_non_null(strstr(text, "thread 0 has -7 and 1.5\nthread 1 has -7 and 1.5\n"));
+    assert_int_equal(result, 0);
 }
 
 TEST(vectors_halves_and_maths_functions_give_the_known_values) {
@@ -334,7 +344,8 @@ TEST_MAIN(CASE(a_template_is_found_however_its_name_is_spelt),
           CASE(names_in_an_image_resolve_the_same_way),
           CASE(an_argument_of_the_wrong_type_is_refused), CASE(launch_bounds_limit_the_block),
           CASE(structs_and_halves_are_passed_by_value), CASE(each_module_has_variables_of_its_own),
-          CASE(a_module_that_is_loaded_again_starts_afresh), CASE(printf_reaches_standard_output),
+          CASE(a_module_that_is_loaded_again_starts_afresh), CASE(a_kernel_prints),
+          CASE(printf_reaches_standard_output),
           CASE(vectors_halves_and_maths_functions_give_the_known_values),
           CASE(the_rarer_built_in_functions_work), CASE(a_shuffle_from_an_absent_lane_gives_zero),
           CASE(the_cpu_devices_intrinsics_give_a_gpus_bits),
