@@ -157,21 +157,26 @@ static double generate_level_by_level(void *state, bench_timer *timer) {
     return seconds_per_chain(s, timer, milliseconds);
 }
 
-static void expect_close(const image_kind *kind, uint32_t level, const char *got, const char *want,
+static uint32_t code_at(const void *codes, size_t i, uint32_t bytes) {
+    return bytes == 1   ? ((const uint8_t *)codes)[i]
+           : bytes == 2 ? ((const uint16_t *)codes)[i]
+                        : ((const uint32_t *)codes)[i];
+}
+
+static void expect_close(const image_kind *kind, uint32_t level, const void *got, const void *want,
                          size_t size) {
-    for (size_t at = 0; at < size; at += kind->channel_bytes) {
-        uint32_t a = 0, b = 0;
-        memcpy(&a, got + at, kind->channel_bytes);
-        memcpy(&b, want + at, kind->channel_bytes);
+    const uint32_t bytes = kind->channel_bytes;
+    for (size_t i = 0; i * bytes < size; i++) {
+        const uint32_t a = code_at(got, i, bytes), b = code_at(want, i, bytes);
         if ((a > b ? a - b : b - a) > level * kind->most_error)
             bench_fail("level %u of %s has code %u at byte %zu, and the baseline %u", level,
-                       kind->name, a, at, b);
+                       kind->name, a, i * bytes, b);
     }
 }
 
-/* The two sides share no code. */
+/* The two sides share no code. Level 0 is their input. */
 static void verify_levels(const chains *s) {
-    for (uint32_t i = 0; i < s->num_levels; i++) {
+    for (uint32_t i = 1; i < s->num_levels; i++) {
         const size_t size = level_size(s, i);
         void *got = bench_alloc(size, 1), *want = bench_alloc(size, 2);
         OK(weir_array_copy_to(bench.stream, s->levels[i], weir_span_host(got, size), NULL));
@@ -202,15 +207,15 @@ static void close_chains(chains *s) {
 /* An odd image is one texel short of 4K each way, which makes each of its large levels odd. */
 static void compare(const image_kind *kind, bool is_odd, bench_result *result) {
     chains s = bench.is_small ? (chains){kind, 240 - is_odd, 136 - is_odd, .num_replays = 1}
-                              : (chains){kind, 3840 - is_odd, 2160 - is_odd, .num_replays = 25};
+                              : (chains){kind, 3840 - is_odd, 2160 - is_odd, .num_replays = 8};
     uint32_t *image = bench_alloc(level_size(&s, 0), 0);
-    for (size_t i = 0; i < level_size(&s, 0) / sizeof *image; i++)
+    for (size_t i = 0, count = level_size(&s, 0) / sizeof *image; i < count; i++)
         image[i] = (image[i] & kind->random_bits) | kind->fixed_bits;
     open_weir(&s, image);
     open_baseline(&s, image);
     free(image);
 
-    bench_plan plan = {generate_with_weir, generate_level_by_level, .state = &s, .num_rounds = 21};
+    bench_plan plan = {generate_with_weir, generate_level_by_level, .state = &s, .num_rounds = 11};
     bench_compare(&plan, result);
     verify_levels(&s);
     close_chains(&s);
@@ -224,11 +229,14 @@ static double speedup_of(const bench_result *result) {
     return result->costs[BENCH_BASELINE].seconds / result->costs[BENCH_WEIR].seconds;
 }
 
-/* Each case departs from `mipgen` in one way. The details add those that depart in both. */
+/* Only the details have the odd sizes of floats. */
 void bench_mipgen_worst(bench_result *result) {
-    for (size_t i = 0; i < (bench.is_verbose ? 2 : 1) * COUNT_OF(kinds); i++) {
-        const image_kind *kind = &kinds[i % COUNT_OF(kinds)];
-        const bool is_counted = i < COUNT_OF(kinds), is_odd = (kind == &kinds[RGBA8]) == is_counted;
+    /* The case before the first is `mipgen`. */
+    for (size_t i = 1; i < 2 * COUNT_OF(kinds); i++) {
+        const image_kind *kind = &kinds[i / 2];
+        const bool is_odd = i % 2, is_counted = !is_odd || i / 2 < FLOAT16;
+        if (!is_counted && !bench.is_verbose)
+            continue;
         bench_result one = {0};
         compare(kind, is_odd, &one);
         snprintf(one.note, sizeof one.note, "%s %s", is_odd ? "odd" : "even", kind->name);
@@ -236,7 +244,7 @@ void bench_mipgen_worst(bench_result *result) {
             fprintf(stderr, "%-12s  weir %6.1f us  baseline %6.1f us  speedup %.2f%s\n", one.note,
                     one.costs[BENCH_WEIR].seconds * 1e6, one.costs[BENCH_BASELINE].seconds * 1e6,
                     speedup_of(&one), is_counted ? "" : "  (not counted)");
-        if (is_counted && (i == 0 || speedup_of(&one) < speedup_of(result)))
+        if (is_counted && (i == 1 || speedup_of(&one) < speedup_of(result)))
             *result = one;
     }
 }

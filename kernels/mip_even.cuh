@@ -3,8 +3,8 @@
  * gives the same bits as the tiles kernels, and is meant to be limited only by reading the source
  * once.
  *
- * A lane takes a patch of 4 x 4 texels in 16-byte reads, and halves it twice in registers.
- * The later levels go through shared memory.
+ * A lane takes a patch of 4 x 4 texels, or 2 x 2 wide ones, in 16-byte reads, and halves it to one
+ * texel in registers. The later levels go through shared memory.
  */
 #ifndef WEIR_KERNELS_MIP_EVEN_CUH
 #define WEIR_KERNELS_MIP_EVEN_CUH
@@ -12,7 +12,7 @@
 #include "mip_mean.cuh"
 
 enum {
-    MIP_PATCHES = WEIR__MIP_EVEN_SIDE / 4,          /* Along each side of a block's square. */
+    MIP_PATCHES = 1 << WEIR__MIP_SHARED_STEPS,      /* Along each side of a block's square. */
     MIP_EVEN_PLANE = 2 * MIP_PATCHES * MIP_PATCHES, /* Steps alternate between its halves. */
 };
 
@@ -81,31 +81,38 @@ SPECIALIZED weir_at mip_even_row(weir_at at, int32_t scale, int32_t offset) {
     return at;
 }
 
+/* Returns the one texel that a patch of 2 x 2 has in the first level. */
+SPECIALIZED texel mip_even_small_patch(const weir__mip_params *params, weir__mip_format format,
+                                       weir_at patch) {
+    texel rows[2][2];
+    UNROLLED for (int32_t i = 0; i < 2; i++) {
+        texel_read_run(params->surfaces[0], mip_even_row(patch, 2, i), mip_texel_bytes(format), 2,
+                       rows[i]);
+    }
+    return mip_even_mean(rows[0], rows[1], format);
+}
+
 /* Builds a patch's part of the first level, and returns its one texel of the second. */
 SPECIALIZED texel mip_even_patch(const weir__mip_params *params, weir__mip_format format,
                                  weir_at patch) {
     const uint32_t bytes = mip_texel_bytes(format);
-    /* All reads start before the first is used, unless they would take too many registers. */
-    const int32_t batch = bytes == 16 ? 2 : 4;
+    /* All reads start before the first is used. */
     texel rows[4][4], built[2][2];
-    UNROLLED for (int32_t first = 0; first < 4; first += batch) {
-        UNROLLED for (int32_t i = first; i < first + batch; i++) {
-            texel_read_run(params->surfaces[0], mip_even_row(patch, 4, i), bytes, 4, rows[i]);
-        }
-        UNROLLED for (int32_t i = first; i < first + batch; i += 2) {
-            built[i / 2][0] = mip_even_mean(&rows[i][0], &rows[i + 1][0], format);
-            built[i / 2][1] = mip_even_mean(&rows[i][2], &rows[i + 1][2], format);
-            texel_write_pair(params->surfaces[1], mip_even_row(patch, 2, i / 2), bytes,
-                             built[i / 2]);
-        }
+    UNROLLED for (int32_t i = 0; i < 4; i++) {
+        texel_read_run(params->surfaces[0], mip_even_row(patch, 4, i), bytes, 4, rows[i]);
+    }
+    UNROLLED for (int32_t i = 0; i < 4; i += 2) {
+        built[i / 2][0] = mip_even_mean(&rows[i][0], &rows[i + 1][0], format);
+        built[i / 2][1] = mip_even_mean(&rows[i][2], &rows[i + 1][2], format);
+        texel_write_pair(params->surfaces[1], mip_even_row(patch, 2, i / 2), bytes, built[i / 2]);
     }
     return mip_even_mean(built[0], built[1], format);
 }
 
 /* Finds texel `i` of the block's square of a level, and says whether the level has it. */
-SPECIALIZED bool mip_even_locate(const weir__mip_params *params, uint32_t step, uint32_t i,
-                                 weir_at *at) {
-    const uint32_t shift = WEIR__MIP_EVEN_STEPS - step;
+SPECIALIZED bool mip_even_locate(const weir__mip_params *params, uint32_t bytes, uint32_t step,
+                                 uint32_t i, weir_at *at) {
+    const uint32_t shift = WEIR__MIP_EVEN_STEPS(bytes) - step;
     const uint32_t x = (weir_block_index(0) << shift) + (i & ((1U << shift) - 1));
     const uint32_t y = (weir_block_index(1) << shift) + (i >> shift);
     at->x = (int32_t)x;
@@ -124,24 +131,25 @@ SPECIALIZED void mip_even(const weir__mip_params *params, weir__mip_format forma
     srgb_load_tables(format.is_srgb);
     if (!block_has_lane())
         return;
-    const uint32_t bytes = mip_texel_bytes(format);
+    const uint32_t bytes = mip_texel_bytes(format), first = WEIR__MIP_PATCH_STEPS(bytes);
     weir_at at = {(weir_cpu_shape)format.shape, 0, 0, (int32_t)weir_block_index(2)};
 
     BLOCK_EACH(lane, MIP_PATCHES * MIP_PATCHES) {
         const uint32_t i = mip_even_patch_of(lane);
-        if (!mip_even_locate(params, 2, i, &at))
+        if (!mip_even_locate(params, bytes, first, i, &at))
             continue;
-        const texel mean = mip_even_patch(params, format, at);
+        const texel mean = first == 1 ? mip_even_small_patch(params, format, at)
+                                      : mip_even_patch(params, format, at);
         texel_keep(kept + i, MIP_EVEN_PLANE, bytes, mean);
-        texel_write(params->surfaces[2], at, bytes, mean);
+        texel_write(params->surfaces[first], at, bytes, mean);
     }
-    ROLLED for (uint32_t step = 3; step <= params->num_steps; step++) {
+    ROLLED for (uint32_t step = first + 1; step <= params->num_steps; step++) {
         BLOCK_BARRIER();
-        const uint32_t shift = WEIR__MIP_EVEN_STEPS - step, side = 1U << shift;
-        const uint32_t *above = kept + (step % 2 ? 0 : MIP_EVEN_PLANE / 2);
-        uint32_t *built = kept + (step % 2 ? MIP_EVEN_PLANE / 2 : 0);
+        const uint32_t shift = WEIR__MIP_EVEN_STEPS(bytes) - step, side = 1U << shift;
+        const uint32_t *above = kept + ((step - first) % 2 ? 0 : MIP_EVEN_PLANE / 2);
+        uint32_t *built = kept + ((step - first) % 2 ? MIP_EVEN_PLANE / 2 : 0);
         BLOCK_EACH(i, side * side) {
-            if (!mip_even_locate(params, step, i, &at))
+            if (!mip_even_locate(params, bytes, step, i, &at))
                 continue;
             const uint32_t corner = (i >> shift) * 4 * side + (i & (side - 1)) * 2;
             texel taps[4];

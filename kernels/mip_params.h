@@ -9,9 +9,8 @@ enum {
     WEIR__MIP_MAX_STEPS = 10,
     /* The most that a block of a tiles kernel may need of the first level that it builds. */
     WEIR__MIP_TILE_TEXELS = 1024,
-    /* A block of the even kernel takes a square of its source, and can halve it to one texel. */
-    WEIR__MIP_EVEN_STEPS = 6,
-    WEIR__MIP_EVEN_SIDE = 1 << WEIR__MIP_EVEN_STEPS,
+    /* A block of an even kernel takes a square of patches, which this many steps halve to one. */
+    WEIR__MIP_SHARED_STEPS = 4,
     WEIR__MIP_EVEN_THREADS = 128,
     /* The patches of a block of a direct kernel, which has a thread for each. */
     WEIR__MIP_DIRECT_ACROSS = 16,
@@ -23,6 +22,14 @@ enum {
     /* The bits of an sRGB code as linear light. */
     WEIR__MIP_LIGHT_BITS = 22,
 };
+
+/*
+ * The steps that halve a patch of an even kernel to one texel, by a texel's bytes. With a patch of
+ * 4 x 4 of the widest, each of a warp's reads and writes would be spread over many of an array's
+ * tiles.
+ */
+#define WEIR__MIP_PATCH_STEPS(bytes) ((bytes) >= 16 ? 1U : 2U)
+#define WEIR__MIP_EVEN_STEPS(bytes) (WEIR__MIP_PATCH_STEPS(bytes) + WEIR__MIP_SHARED_STEPS)
 
 /* The texels that a thread of a direct kernel builds, by their bytes. */
 #define WEIR__MIP_PATCH_WIDTH(bytes) ((bytes) == 4 ? 2 : 1)

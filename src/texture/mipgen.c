@@ -135,17 +135,17 @@ static const common_kernel *find_common(const weir__layout *layout,
 static bool plan_even(const weir__layout *layout, uint32_t level, pass *next) {
     weir__mip_params *params = &next->params;
     const uint32_t *extent = params->extent;
-    const uint32_t even_steps =
-        (uint32_t)__builtin_ctz(extent[0] | extent[1] | WEIR__MIP_EVEN_SIDE);
+    const uint32_t bytes = params->format.channel_bits * params->format.num_channels / 8;
+    const uint32_t side = 1U << WEIR__MIP_EVEN_STEPS(bytes);
+    const uint32_t even_steps = (uint32_t)__builtin_ctz(extent[0] | extent[1] | side);
     params->num_steps = WEIR__MIN(even_steps, layout->num_levels - 1 - level);
     if (layout->shape == WEIR_CPU_3D || params->num_steps < 2)
         return false;
     const common_kernel *common = find_common(layout, params);
     next->kernel = common ? common->even : is_rgba8(&params->format) ? "mip_even_rgba8" : NULL;
     next->num_threads = WEIR__MIP_EVEN_THREADS;
-    next->grid =
-        (weir_dim3){(uint32_t)weir__div_up(extent[0], WEIR__MIP_EVEN_SIDE),
-                    (uint32_t)weir__div_up(extent[1], WEIR__MIP_EVEN_SIDE), count_images(layout)};
+    next->grid = (weir_dim3){(uint32_t)weir__div_up(extent[0], side),
+                             (uint32_t)weir__div_up(extent[1], side), count_images(layout)};
     return next->kernel != NULL;
 }
 
