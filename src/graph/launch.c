@@ -283,6 +283,18 @@ static weir_status expand(expansion *e, const weir_graph_exec *exec, weir__recor
     return WEIR_OK;
 }
 
+/* A launch that is all device work then costs no more to see end than one that is not held. */
+static void mark_unhurried(const expansion *e) {
+    if (e->has_owner || e->sequence.is_forced || e->sequence.queue->is_exposed)
+        return;
+    /* After that work come only its keep and its last record. */
+    size_t num_others = 0;
+    WEIR__EACH (command, &e->sequence.commands, weir__command, link)
+        num_others += !command->cls->is_device_op;
+    WEIR__EACH (command, &e->sequence.commands, weir__command, link)
+        command->is_unhurried = num_others == 2;
+}
+
 /* A launch that is forced cannot wait for a quiet moment, and must not wait behind its own gates.
  */
 static weir_status instantiate_now(const expansion *e) {
@@ -338,6 +350,7 @@ static weir_status hold(const weir__op *op, weir__locked_stream *locked) {
     weir_status status = expand(&e, exec, &end);
     if (status == WEIR_OK && (e.sequence.is_forced || locked->queue->is_exposed))
         status = instantiate_now(&e);
+    mark_unhurried(&e);
     e.sequence.status = e.sequence.status == WEIR_OK ? status : e.sequence.status;
     status = weir__sequence_enqueue(&e.sequence);
     for (size_t i = 0; i < e.num_records; i++) {

@@ -53,7 +53,8 @@ bool weir__channel_poll(weir__channel *channel) {
     if (channel->num_passed == before)
         return false;
     /* An owner that still waits asks again. */
-    channel->watch.is_urgent &= channel->batches.first != NULL;
+    channel->watch.is_urgent &=
+        channel->batches.first != NULL && !weir__is_unhurried(channel->owner);
     weir__unblock_first(&channel->waiting);
     weir__wake(channel->owner);
     if (channel->owner->channel != channel)

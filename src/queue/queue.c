@@ -233,6 +233,8 @@ static void pass(weir__queue *queue, weir__command *command, weir__verdict verdi
     weir__executor_clear_timer(executor_of(queue), &queue->deadline);
     weir__end_gates(command);
     command->is_passed = true;
+    if (!command->is_unhurried)
+        queue->last_hurried = command->serial;
     command->is_parked = verdict == WEIR__PARK || (queue->parked.first && !command->cls->is_waiter);
     if (command->is_parked && !queue->parked.first)
         queue->parked_since = weir__now();
@@ -271,9 +273,15 @@ static bool unpark(weir__queue *queue) {
     return true;
 }
 
+bool weir__is_unhurried(const weir__queue *queue) {
+    const weir__command *first = first_of(&queue->trailing);
+    return first && first->serial > queue->last_hurried && !queue->parked.first;
+}
+
 static bool complete_first(weir__queue *queue) {
     weir__command *command = first_of(&queue->trailing);
-    if (!command || !weir__await_point(queue, command->point))
+    if (!command || !(weir__is_unhurried(queue) ? weir__is_passed(command->point)
+                                                : weir__await_point(queue, command->point)))
         return false;
     weir__list_pop(&queue->trailing);
     queue->num_completed += command->is_counted;

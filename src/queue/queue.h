@@ -80,9 +80,10 @@ struct weir__command {
     uint32_t num_entries;   /* What it takes in the driver's queue, if it is forced. */
     bool is_counted;        /* It ends an operation that counts against the queue's limit. */
     bool is_cleanup;        /* It runs after a failure too. */
-    bool is_internal;       /* It waits within its own launch, so a cancel leaves it alone. */
-    bool is_join;           /* It is that, and waits for the end of a branch. */
-    bool may_block;         /* Its `submit` calls the program. */
+    bool is_unhurried; /* Nothing waits for its end, so the maintenance thread may find that. */
+    bool is_internal;  /* It waits within its own launch, so a cancel leaves it alone. */
+    bool is_join;      /* It is that, and waits for the end of a branch. */
+    bool may_block;    /* Its `submit` calls the program. */
     bool is_begun;
     bool is_submitted;
     bool is_passed;
@@ -125,6 +126,7 @@ struct weir__queue {
     weir__command *cursor;
     weir__list parked;
     weir__list trailing;
+    uint64_t last_hurried; /* The highest serial that has passed the head and is not unhurried. */
     weir__list finished;
     weir__list passed_batches;
     weir__point last;     /* The end of all that the driver has got. */
@@ -291,6 +293,9 @@ static inline weir__point weir__point_before(const weir__command *command) {
 
 /* Whether the device has passed the point. If not, the queue is woken when it has. */
 bool weir__await_point(weir__queue *queue, weir__point point);
+
+/* With the schedule lock. Whether commands trail, and none is worth the watcher's CPU time. */
+bool weir__is_unhurried(const weir__queue *queue);
 
 /*
  * Submits and polls on this thread, which must be one that may wait for the driver. Returns when
