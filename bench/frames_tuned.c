@@ -209,6 +209,8 @@ static void compare(bool is_pinned, bench_result *result) {
     if (is_pinned)
         movie_pin(&s.movie);
     open_workers(&s);
+    for (size_t i = 0; is_pinned && i < MOVIE_FRAMES; i++)
+        s.outs[i] = movie_align(s.outs[i], s.movie.out_bytes);
     choose_setting(&s);
     bench_plan plan = {movie_play_with_weir, play_by_hand, movie_play_pinned, &s, 9};
     bench_compare(&plan, result);

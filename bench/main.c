@@ -52,7 +52,7 @@ static const bench_entry entries[] = {
     {"frames_tuned", bench_frames_tuned, BENCH_FRAMES_PER_S, 1, "the same frames",
      "uv_queue_work threads, pinned double buffers and NPP's resize, at their best setting"},
     {"frames_pinned", bench_frames_pinned, BENCH_FRAMES_PER_S, 1.1,
-     "the same frames, pinned in place", "that of frames_tuned"},
+     "the same frames, aligned on both sides and pinned in place", "that of frames_tuned"},
     {"host_step", bench_host_step, BENCH_US, 2.8, "a kernel and an empty host step, in a graph",
      "a driver host node"},
     {"host_parallel", bench_host_parallel, BENCH_MS, 7, "8 streams with 10 host jobs of 1 ms each",

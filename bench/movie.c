@@ -1,6 +1,8 @@
 #include "movie.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 static weir_span span_of(weir_buffer *pinned, void *host, size_t size) {
     return pinned ? weir_span_buffer(pinned) : weir_span_host(host, size);
@@ -143,9 +145,23 @@ static weir_buffer *pin(void *host, size_t size) {
     return buffer;
 }
 
+/* malloc's large blocks start 16 bytes into a page, so a copy of one straddles cache lines. */
+void *movie_align(void *frame, size_t size) {
+    const size_t page = 2 * MIB, rounded = (size + page - 1) / page * page;
+    void *aligned = aligned_alloc(page, rounded);
+    if (!aligned)
+        bench_fail("no memory for %zu bytes", rounded);
+    (void)madvise(aligned, rounded, MADV_HUGEPAGE);
+    memcpy(aligned, frame, size);
+    free(frame);
+    return aligned;
+}
+
 void movie_pin(movie *s) {
     OK(weir_event_create(bench.context, NULL, &s->near_end));
     for (movie_frame *f = s->frames; f < s->frames + MOVIE_FRAMES; f++) {
+        f->in = movie_align(f->in, s->in_bytes);
+        f->out = movie_align(f->out, s->out_bytes);
         f->pinned_in = pin(f->in, s->in_bytes);
         f->pinned_out = pin(f->out, s->out_bytes);
     }

@@ -39,7 +39,10 @@ typedef struct movie {
 
 void movie_open(movie *s);
 
-/* Pins `in` and `out` in place, for weir's rounds. */
+/* Moves a frame to the start of huge pages, where a decoder's pool would have it. */
+void *movie_align(void *frame, size_t size);
+
+/* Aligns `in` and `out` and pins them there, for weir's rounds. */
 void movie_pin(movie *s);
 
 /* Rounds, whose state starts with a movie. The first writes `out`, and the second `raw_out`. */
