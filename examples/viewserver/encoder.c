@@ -95,13 +95,14 @@ weir_status encoder_enqueue(encoder *self, const image *header, encoded *out) {
     return launch(self, encode, header, out);
 }
 
+/* A quarter of the full range is already more detail than a photograph has. */
 static void fill_with_noise(uint64_t *words, size_t count) {
     uint64_t word = 1;
     for (size_t i = 0; i < count; i++) {
         word ^= word << 13;
         word ^= word >> 7;
         word ^= word << 17;
-        words[i] = word;
+        words[i] = word & UINT64_C(0x3F3F3F3F3F3F3F3F);
     }
 }
 

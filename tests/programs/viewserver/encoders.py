@@ -100,8 +100,13 @@ def measure(encoder, options, image, reference, seconds):
             for shape in SHAPES:
                 body = server.view("a", Angles(0, 0, 90, *shape)).body
                 assert Image.open(io.BytesIO(body)).convert("L").size == shape
+            noise = io.BytesIO()
+            bits = numpy.random.default_rng(0).integers(0, 2, (1024, 2048, 3), numpy.uint8)
+            Image.fromarray(255 * bits).save(noise, "PNG", compress_level=1)
+            server.put("noise", noise.getvalue())
+            Image.open(io.BytesIO(server.view("noise", Angles(0, 0, 90, 640, 640)).body)).load()
             first, last = (x["viewserver_nvjpeg_bytes"] / 2**20 for x in [before, server.metrics()])
-            print(f"       nvJPEG has {first:.0f} MiB, and {last:.0f} after the extreme shapes")
+            print(f"       nvJPEG has {first:.0f} MiB, and {last:.0f} after extreme views")
         return rate, psnr, (picture.quantization, JpegImagePlugin.get_sampling(picture))
 
 
