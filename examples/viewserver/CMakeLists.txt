@@ -12,9 +12,10 @@ add_library(viewserver OBJECT body.c conditions.c connections.c demo.c device.c 
 weir_add_kernels(viewserver flatten_kernels flatten.cu)
 target_link_libraries(viewserver PUBLIC weir_image weir_warp weir::weir
                                         PkgConfig::weir_microhttpd m ${CMAKE_DL_LIBS})
-set(page "${CMAKE_CURRENT_SOURCE_DIR}/page.html")
-set_source_files_properties(page.c PROPERTIES COMPILE_DEFINITIONS "PAGE_PATH=\"${page}\""
-                                              OBJECT_DEPENDS "${page}")
+set(page "${CMAKE_CURRENT_SOURCE_DIR}/page")
+file(GLOB page_files CONFIGURE_DEPENDS "${page}/*")
+set_source_files_properties(page.c PROPERTIES COMPILE_DEFINITIONS "PAGE_FOLDER=\"${page}\""
+                                              OBJECT_DEPENDS "${page_files}")
 
 add_executable(example-viewserver)
 target_link_libraries(example-viewserver PRIVATE viewserver)

@@ -22,7 +22,7 @@ void routes_dispatch(http_request *request, void *data);
 /* Writes Prometheus text. */
 void metrics_print(server *self, FILE *out);
 
-/* The text of page.html. */
+/* The whole page, from page/. */
 extern const char page_html[];
 
 #endif

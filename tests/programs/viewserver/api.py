@@ -198,7 +198,7 @@ class Images(Case):
         for i, name in enumerate(names):
             self.expect(server.put(name, panorama(i % 8)), 201)
         self.assertLessEqual(set(names), set(server.names()))
-        self.assertNotIn(b"<b>", server.ask("GET", "/").body + server.ask("GET", "/metrics").body)
+        self.assertNotIn(b"%s%n", server.ask("GET", "/").body + server.ask("GET", "/metrics").body)
         for i, name in enumerate(names):
             check_view(server.view(name, Angles()).body, i % 8, Angles())
             self.expect(server.ask("DELETE", path_of(name)), 204)
