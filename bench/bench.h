@@ -47,6 +47,7 @@ extern bench_fixture bench;
 /* harness.c */
 
 void bench_open(const weir_context_options *options, weir_device_info *info);
+void bench_load_kernels(void);
 void bench_run(const char *name, void (*run)(bench_result *result), bench_result *result);
 void bench_close(void);
 
@@ -140,6 +141,9 @@ void bench_busy_close(bench_busy *busy);
 
 /* The benchmarks, which main.c lists. */
 
+void bench_tensor(bench_result *result);
+void bench_tensor_pinned(bench_result *result);
+void bench_tensor_malloc(bench_result *result);
 void bench_launch(bench_result *result);
 void bench_graph_launch(bench_result *result);
 void bench_replay(bench_result *result);
@@ -155,6 +159,7 @@ void bench_array_copy(bench_result *result);
 void bench_release_busy(bench_result *result);
 void bench_frames(bench_result *result);
 void bench_frames_tuned(bench_result *result);
+void bench_frames_pinned(bench_result *result);
 void bench_host_step(bench_result *result);
 void bench_host_parallel(bench_result *result);
 void bench_notify(bench_result *result);
@@ -165,10 +170,16 @@ void bench_copy_call(bench_result *result);
 void bench_idle_wait(bench_result *result);
 void bench_array_churn_busy(bench_result *result);
 void bench_mipgen(bench_result *result);
+void bench_mipgen_worst(bench_result *result);
 void bench_partition(bench_result *result);
 void bench_bystander(bench_result *result);
 void bench_io_parallel(bench_result *result);
 void bench_loop_lag(bench_result *result);
 void bench_stream_churn(bench_result *result);
+void bench_compile_cached(bench_result *result);
+void bench_cpu_barrier(bench_result *result);
+
+/* A process that bench_compile_cached() has started. It runs one round, and prints the times. */
+void bench_compile_child(const char *side);
 
 #endif

@@ -8,7 +8,7 @@
 
 /** A file that source can `#include`, and that need not be on disk. */
 typedef struct weir_header {
-    const char *name; /**< As it is included: a relative path, without "..". */
+    const char *name; /**< As every file includes it: a relative path, without "..". */
     const char *text; /**< UTF-8. */
 } weir_header;
 

@@ -9,6 +9,7 @@
 #include <weir/kernel/abi.h>
 
 #include "compile/disk_cache.h"
+#include "compile/exit.h"
 #include "compile/headers.h"
 #include "compile/host_source.h"
 #include "compile/includes.h"
@@ -121,10 +122,13 @@ static bool find_cached(const job *j, weir__code *out) {
     return make_key(j, &key) && weir__disk_cache_get(&j->cache, &key, out);
 }
 
+/* It looks in the cache again, as the compiler may not have been known, or memory short. */
 static weir_status compile_and_store(const job *j, weir__code *out) {
     WEIR__BYTES(before);
     WEIR__BYTES(after);
     const bool can_cache = make_key(j, &before);
+    if (can_cache && weir__disk_cache_get(&j->cache, &before, out))
+        return WEIR_OK;
     WEIR__TRY(j->nvrtc
                   ? weir__nvrtc_compile(j->nvrtc, j->source, architecture_of(j), toolkit_of(j), out)
                   : weir__compile_source_for_host(j->compiler, j->source, toolkit_of(j), out));
@@ -133,6 +137,12 @@ static weir_status compile_and_store(const job *j, weir__code *out) {
         memcmp(before.data, after.data, after.size) == 0)
         weir__disk_cache_put(&j->cache, &after, out);
     return WEIR_OK;
+}
+
+static weir_status run_compiler(job *j, weir__code *out) {
+    if (!j->device->is_cpu)
+        WEIR__TRY(load_nvrtc(j));
+    return compile_and_store(j, out);
 }
 
 static weir_status get_code(job *j, weir__code *out) {
@@ -145,11 +155,10 @@ static weir_status get_code(job *j, weir__code *out) {
         find_headers(j);
     if (is_known && find_cached(j, out))
         return WEIR_OK;
-    if (!j->device->is_cpu)
-        WEIR__TRY(load_nvrtc(j));
-    if (!is_known && find_cached(j, out))
-        return WEIR_OK;
-    const weir_status status = compile_and_store(j, out);
+    const weir__compiler compiler = j->device->is_cpu ? WEIR__HOST_COMPILER : WEIR__NVRTC;
+    WEIR__TRY(weir__compilation_begin(compiler));
+    const weir_status status = run_compiler(j, out);
+    weir__compilation_end(compiler);
     return status == WEIR_ERR_COMPILE ? weir__fail_with_log(weir__bytes_text(&out->log)) : status;
 }
 

@@ -14,6 +14,7 @@ enum {
     MOST_WARPS = 32,
     MOST_THREADS = LANES * MOST_WARPS,
     NUM_SCOPES = 6,
+    LOOK_AHEAD = 2, /* Threads, for a prefetch. */
     NOBODY = -1
 };
 
@@ -35,15 +36,14 @@ typedef struct crew {
     uint32_t num_warps;
     uint32_t current; /* The rank of the thread that runs. */
     uint32_t num_spare;
-    bool has_skipper; /* A thread has come to the kernel's closing brace. */
-    bool is_leaving;
+    bool has_skipper;      /* A thread has come to the kernel's closing brace. */
     uint32_t barrier_line; /* Of the threads that wait for their block. */
     uint32_t num_true;
     weir_cpu_votes votes;
     cpu_fiber home; /* The host thread's own stack. */
     warp warps[MOST_WARPS];
-    cpu_fiber *fiber_of[MOST_THREADS]; /* NULL for a thread that has yet to start. */
-    uint16_t spare[MOST_THREADS];      /* Indexes of fibers. */
+    cpu_fiber *fiber_of[MOST_THREADS + LOOK_AHEAD]; /* NULL for a thread that has yet to start. */
+    uint16_t spare[MOST_THREADS];                   /* Indexes of fibers. */
     cpu_fiber fibers[MOST_THREADS];
 } crew;
 
@@ -98,7 +98,7 @@ static crew *get_crew(uint32_t num_threads) {
     return NULL;
 }
 
-void weir__cpu_return_stacks(void) {
+static void return_crew(void) {
     crew *c = own.crew;
     if (!c)
         return;
@@ -138,7 +138,7 @@ static uint32_t lanes_below(uint32_t index, uint32_t rank) {
 }
 
 /* At the first wait, which is that of `thread`. Those before it have ended. */
-static crew *begin_waiting(uint32_t thread) {
+WEIR__NOINLINE static crew *begin_waiting(uint32_t thread) {
     const uint32_t *size = own.block->block_size;
     const uint32_t count = size[0] * size[1] * size[2];
     crew *c = own.crew = own.crew ? own.crew : get_crew(count);
@@ -150,13 +150,14 @@ static crew *begin_waiting(uint32_t thread) {
         w->alive = w->ready = lanes_below(i, count) & ~lanes_below(i, thread);
         memset(w->waiting, 0, sizeof w->waiting);
     }
-    memset((void *)c->fiber_of, 0, (size_t)c->num_warps * LANES * sizeof(cpu_fiber *));
+    memset((void *)c->fiber_of, 0,
+           ((size_t)c->num_warps * LANES + LOOK_AHEAD) * sizeof(cpu_fiber *));
     for (c->num_spare = 0; c->num_spare < count; c->num_spare++)
         c->spare[c->num_spare] = (uint16_t)(count - 1 - c->num_spare);
     c->home = (cpu_fiber){0};
     c->fiber_of[c->current = thread] = &c->home;
     c->has_skipper = own.has_skipper;
-    c->is_leaving = false;
+    own.has_skipper = false;
     c->barrier_line = c->num_true = 0;
     own.block->has_waited = true;
     return c;
@@ -275,10 +276,9 @@ WEIR__NOINLINE static int pick_in_any_warp(crew *c) {
     return NOBODY;
 }
 
-/* The thread that runs next, or NOBODY once all have ended. */
-static inline int pick(crew *c) {
-    const uint32_t ready = c->warps[c->current / LANES].ready;
-    return ready ? (int)(c->current / LANES * LANES + first_lane(ready)) : pick_in_any_warp(c);
+/* The thread that follows `current`, or NOBODY once all have ended. `ready` is its warp's. */
+static inline int pick(crew *c, uint32_t current, uint32_t ready) {
+    return ready ? (int)(current / LANES * LANES + first_lane(ready)) : pick_in_any_warp(c);
 }
 
 /* Running threads. */
@@ -289,7 +289,7 @@ static cpu_fiber *end_thread(crew *c) {
     warp *w = &c->warps[c->current / LANES];
     w->alive &= ~(1U << c->current % LANES);
     w->ready &= w->alive;
-    const int next = pick(c);
+    const int next = pick(c, c->current, w->ready);
     if (next == NOBODY)
         return &c->home;
     c->current = (uint32_t)next;
@@ -312,60 +312,101 @@ static cpu_fiber *run_threads(void) {
     return next;
 }
 
-/* Only the home fiber is resumed while the block is being left. */
-static inline void switch_to(crew *c, cpu_fiber *from, cpu_fiber *to) {
-    if (from != to)
-        weir__cpu_fiber_switch(from, to);
-    if (c->is_leaving)
-        weir__cpu_leave_block();
+WEIR__NOINLINE static cpu_fiber *give_fiber(crew *c) {
+    const uint16_t index = c->spare[--c->num_spare];
+    c->fiber_of[c->current] = &c->fibers[index];
+    weir__cpu_fiber_start(&c->fibers[index], c->stacks, index, run_threads);
+    return &c->fibers[index];
 }
 
-static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, uint64_t value,
-                                          uint32_t thread) {
+static inline void prefetch_after(const crew *c, uint32_t rank) {
+    if (c->fiber_of[rank + LOOK_AHEAD])
+        weir__cpu_fiber_prefetch(c->fiber_of[rank + LOOK_AHEAD]);
+}
+
+WEIR__NOINLINE static void note_barrier(crew *c, uint32_t line) {
+    if (line && c->barrier_line)
+        FAIL("some of its threads wait at the barrier on line %u, and others on line %u",
+             c->barrier_line, line);
+    c->barrier_line |= line;
+}
+
+WEIR__NOINLINE static const weir_cpu_votes *await_anything(weir_cpu_scope scope, uint32_t which,
+                                                           uint64_t value, uint32_t thread) {
     crew *c = own.block->has_waited ? own.crew : begin_waiting(thread);
     warp *w = &c->warps[thread / LANES];
     const uint32_t lane = thread % LANES;
-    w->ready &= ~(1U << lane);
+    const uint32_t ready = w->ready &= ~(1U << lane);
     w->waiting[scope] |= 1U << lane;
-    if (scope != WEIR_CPU_BLOCK) {
+    cpu_fiber *self = c->fiber_of[thread];
+    if (scope == WEIR_CPU_BLOCK) {
+        if (which != c->barrier_line)
+            note_barrier(c, which);
+        c->num_true += value != 0;
+        self->answer = &c->votes;
+    } else {
         w->which[lane] = which;
         w->values[lane] = value;
-    } else if (which && c->barrier_line && which != c->barrier_line) {
-        FAIL("some of its threads wait at the barrier on line %u, and others on line %u",
-             c->barrier_line, which);
-    } else {
-        c->barrier_line = which ? which : c->barrier_line;
-        c->num_true += value != 0;
+        self->answer = &w->votes;
     }
-    c->current = (uint32_t)pick(c);
-    if (!c->fiber_of[c->current]) {
-        const uint16_t index = c->spare[--c->num_spare];
-        c->fiber_of[c->current] = &c->fibers[index];
-        weir__cpu_fiber_start(&c->fibers[index], c->stacks, index, run_threads);
-    }
-    switch_to(c, c->fiber_of[thread], c->fiber_of[c->current]);
-    return scope == WEIR_CPU_BLOCK ? &c->votes : &w->votes;
+    const uint32_t rank = c->current = (uint32_t)pick(c, thread, ready);
+    cpu_fiber *next = c->fiber_of[rank] ? c->fiber_of[rank] : give_fiber(c);
+    prefetch_after(c, rank);
+    return next == self ? self->answer : weir__cpu_fiber_switch(self, next);
+}
+
+/* The commonest wait, with no call but the switch: at a known barrier, ahead of a started lane. */
+static const weir_cpu_votes *await_others(weir_cpu_scope scope, uint32_t which, uint64_t value,
+                                          uint32_t thread) {
+    crew *c = own.crew;
+    if (scope != WEIR_CPU_BLOCK || value || !own.block->has_waited || which != c->barrier_line)
+        return await_anything(scope, which, value, thread);
+    thread = c->current; /* The same, but known sooner than what the kernel works out. */
+    warp *w = &c->warps[thread / LANES];
+    const uint32_t bit = 1U << thread % LANES;
+    cpu_fiber **fibers = &c->fiber_of[thread];
+    if (!(w->ready & bit << 1) || !fibers[1])
+        return await_anything(WEIR_CPU_BLOCK, which, 0, thread);
+    w->ready &= ~bit;
+    w->waiting[WEIR_CPU_BLOCK] |= bit;
+    c->current = thread + 1;
+    fibers[0]->answer = &c->votes;
+    prefetch_after(c, thread + 1);
+    return weir__cpu_fiber_switch(fibers[0], fibers[1]);
 }
 
 static void skip_barriers(void) {
     *(own.block->has_waited ? &own.crew->has_skipper : &own.has_skipper) = true;
 }
 
-/* A longjmp cannot cross stacks, so it is made from the host thread's own. */
-void weir__cpu_leave_block(void) {
+static cpu_fiber *leave_from_home(void) {
     crew *c = own.block->has_waited ? own.crew : NULL;
-    if (c && !c->is_leaving && c->fiber_of[c->current] != &c->home) {
-        c->is_leaving = true;
-        weir__cpu_fiber_switch(c->fiber_of[c->current], &c->home);
-    }
     for (uint32_t i = 0; c && i < c->num_warps * LANES; i++)
         if (c->fiber_of[i] && c->fiber_of[i] != &c->home)
             weir__cpu_fiber_abandon(c->fiber_of[i]);
     longjmp(own.exit, 1);
 }
 
-bool weir__cpu_run_block(const weir_cpu_kernel *kernel, weir_cpu_block *block, void **args,
-                         const cpu_block_hooks *hooks) {
+/* A longjmp cannot cross stacks, so it is made from the host thread's own. */
+void weir__cpu_leave_block(void) {
+    crew *c = own.block->has_waited ? own.crew : NULL;
+    if (c && c->fiber_of[c->current] != &c->home)
+        weir__cpu_fiber_interrupt(c->fiber_of[c->current], &c->home, leave_from_home);
+    leave_from_home();
+    __builtin_unreachable();
+}
+
+void weir__cpu_finish_block(void) {
+    crew *c = own.crew;
+    cpu_fiber *next = end_thread(c);
+    next = next ? next : run_threads();
+    if (next != &c->home)
+        weir__cpu_fiber_switch(&c->home, next);
+    own.block->first_thread = own.block->has_waited = 0;
+}
+
+void weir__cpu_serve_blocks(const weir_cpu_kernel *kernel, weir_cpu_block *block, void **args,
+                            const cpu_block_hooks *hooks) {
     jmp_buf exit;
     own.kernel = kernel;
     own.block = block;
@@ -376,12 +417,7 @@ bool weir__cpu_run_block(const weir_cpu_kernel *kernel, weir_cpu_block *block, v
     block->first_thread = block->has_waited = 0;
     block->wait = await_others;
     block->skip_barriers = skip_barriers;
-    if (setjmp(exit) != 0)
-        return false;
-    kernel->run_block(block, args);
-    if (block->has_waited) {
-        cpu_fiber *next = end_thread(own.crew);
-        switch_to(own.crew, &own.crew->home, next ? next : run_threads());
-    }
-    return true;
+    if (setjmp(exit) == 0)
+        hooks->take_blocks(block, args);
+    return_crew();
 }

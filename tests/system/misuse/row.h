@@ -20,6 +20,7 @@ typedef enum row_mode {
 
 /* Runs every table, and gives the number of calls that went wrong, each of which it prints. */
 unsigned rows_run(row_mode mode);
+unsigned rows_run_table(void (*table)(void));
 bool rows_have(const char *function);
 
 void rows_core(void);
@@ -28,6 +29,8 @@ void rows_texture(void);
 void rows_blit(void);
 void rows_graph(void);
 void rows_interop(void);
+/* Not among rows_run()'s, as its valid calls need a compiler. */
+void rows_source(void);
 
 #define EACH_CALL(function, ...)                                                                   \
     for (row_begin(#function, __LINE__), row_evaluate(0, __VA_ARGS__); row_next();)
@@ -112,6 +115,12 @@ void *probe_info(const char *argument, size_t size);
 #define RESULT(argument) NOT_NULL(argument, row_take_place(ROW_RESULT, 0))
 #define OUT NOT_NULL("out", row_take_place(ROW_HANDLES, 0))
 #define OUT_BORROWED NOT_NULL("out", row_take_place(ROW_BORROWED, 0))
+
+/* A region of the world's `array` or `layers`. */
+#define REGION(argument, depth)                                                                    \
+    (&(weir_region){BAD(argument, 4, SIDE, HUGE_32), BAD(argument, 4, SIDE, HUGE_32),              \
+                    BAD(argument, 0, 2, HUGE_32), BAD(argument, 4, 5, HUGE_32),                    \
+                    BAD(argument, 4, 5, HUGE_32), BAD(argument, depth, 3, HUGE_32)})
 
 /* Spans: each field wrong in turn. `good` has at least 16 bytes, and is given an owner. */
 weir_span probe_span(const char *argument, weir_span good);
