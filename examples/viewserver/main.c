@@ -38,6 +38,7 @@ static void prepare_process(const options *config) {
     signal(SIGTERM, on_early_signal);
     signal(SIGINT, on_early_signal);
     reserve_descriptors();
+    image_start();
 }
 
 static weir_status open_device(server *self, uv_loop_t *loop) {
@@ -57,7 +58,11 @@ static void close_device(server *self) {
 }
 
 static void on_loaded(const upload_result *result, void *why) {
+    const panorama *stored = result->stored;
     *(problem *)why = result->problem;
+    if (stored && *stored->reduced_from)
+        warnx("'%s' is reduced from %s to %ux%u, to fit the device", stored->name.text,
+              stored->reduced_from, stored->header.width, stored->header.height);
 }
 
 /* Nothing else is on the loop yet, so it runs until the upload has ended. */

@@ -101,6 +101,8 @@ static void on_stored(const upload_result *result, void *data) {
     }
     http_reply(request, result->is_replacement ? 204 : 201, NULL, NULL, 0);
     http_add_number(request, "Image-Version", result->version);
+    if (*result->stored->reduced_from)
+        http_add_header(request, "Image-Reduced-From", result->stored->reduced_from);
 }
 
 /* A PUT is routed twice: for its headers, which can be refused at once, and with its body. */
@@ -109,7 +111,7 @@ static void put_image(server *self, http_request *request, const address *at) {
     if (!request->body)
         http_read_body(request, routes_dispatch);
     else if (request->body_size == 0)
-        http_refuse(request, &(problem){400, "the body is empty: send a PNG or JPEG file"});
+        http_refuse(request, &(problem){400, "the body is empty: send an image file"});
     else if (!(file = fmemopen(request->body, request->body_size, "rb")))
         http_refuse(request, &out_of_memory);
     else

@@ -99,9 +99,11 @@ void store_print(const store *self, FILE *out) {
     for (const panorama *entry = self->first; entry; entry = entry->next) {
         fputs("\n  {\"name\": \"", out);
         print_name(entry->name.text, out);
-        fprintf(out, "\", \"width\": %u, \"height\": %u, \"version\": %" PRIu64 "}%s",
-                entry->header.width, entry->header.height, entry->version,
-                entry->next ? "," : "\n");
+        fprintf(out, "\", \"width\": %u, \"height\": %u, \"version\": %" PRIu64,
+                entry->header.width, entry->header.height, entry->version);
+        if (*entry->reduced_from)
+            fprintf(out, ", \"reduced_from\": \"%s\"", entry->reduced_from);
+        fputs(entry->next ? "}," : "}\n", out);
     }
     fputs("]\n", out);
 }

@@ -18,6 +18,7 @@ typedef struct panorama {
     weir_mipmap *mipmap;
     weir_texture *textures[MAX_LEVELS]; /* Of each level that a view has needed. */
     image_name name;
+    char reduced_from[24]; /* "WxH" of a file that was too large for the device, or empty. */
 } panorama;
 
 typedef struct store {

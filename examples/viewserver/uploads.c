@@ -26,13 +26,9 @@ typedef struct upload {
 
 /* Goes by the header, before a small file can claim a lot of memory. */
 static bool check_size(const uploads *self, const image *header, problem *why) {
-    const uint32_t *max = self->device->info.max_mipmap_2d;
     if ((uint64_t)header->width * header->height > self->max_pixels)
         return refuse(why, 400, "the image is %ux%u, above the limit of %" PRIu64 " pixels",
                       header->width, header->height, self->max_pixels);
-    if (header->width > max[0] || header->height > max[1])
-        return refuse(why, 400, "the image is %ux%u, but the device takes at most %ux%u",
-                      header->width, header->height, max[0], max[1]);
     return true;
 }
 
@@ -41,11 +37,23 @@ static bool allocate(image *picture, problem *why) {
     return picture->pixels || refuse(why, 503, "out of memory");
 }
 
+/* The decoder then reduces the image as it reads it. */
+static void fit_device(upload *job, image *header) {
+    const uint32_t *max = job->owner->device->info.max_mipmap_2d;
+    image full = *header;
+    image_fit_within(header, max[0], max[1]);
+    if (header->width != full.width || header->height != full.height)
+        snprintf(job->entry->reduced_from, sizeof job->entry->reduced_from, "%ux%u", full.width,
+                 full.height);
+}
+
 static void read_file(upload *job, image *picture, problem *why) {
     image_error error;
     image_reader *reader = image_open(job->file, picture, &error);
-    if (!reader || (check_size(job->owner, picture, why) && allocate(picture, why) &&
-                    !image_read(reader, picture, &error)))
+    bool is_wanted = reader && check_size(job->owner, picture, why);
+    if (is_wanted)
+        fit_device(job, picture);
+    if (!reader || (is_wanted && allocate(picture, why) && !image_read(reader, picture, &error)))
         refuse(why, error.is_out_of_memory ? 503 : 400, "cannot decode the image: %s", error.text);
     image_close(reader);
     fclose(job->file);
@@ -80,6 +88,7 @@ static void finish(upload *job, weir_status status) {
     if (!job->result.problem.status) {
         job->result.is_replacement = store_put(self->store, job->entry);
         job->result.version = job->entry->version;
+        job->result.stored = job->entry;
     }
     job->done(&job->result, job->data);
     offload_free(self->device->uv, job->pixels);
@@ -127,9 +136,7 @@ static void on_decoded(uv_work_t *work, int error) {
     upload *job = work->data;
     panorama *entry = job->entry;
     problem *why = &job->result.problem;
-    /* A PNG can give its orientation last, so the sides may have swapped since the header. */
-    if (why->status || !check_size(job->owner, &entry->header, why) ||
-        !store_check_room(job->owner->store, entry, why)) {
+    if (why->status || !store_check_room(job->owner->store, entry, why)) {
         finish(job, WEIR_OK);
         return;
     }

@@ -13,6 +13,7 @@ typedef struct upload_result {
     problem problem;
     uint64_t version;
     bool is_replacement;
+    const panorama *stored; /* Borrowed. NULL after a problem. */
 } upload_result;
 
 typedef void (*upload_done_fn)(const upload_result *result, void *data);

@@ -1,8 +1,8 @@
 /* A view waits for a slot, is sampled in the slot's stream, is encoded, and is sent. */
 #include "views.h"
 
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The encoder's thread has it from uv_queue_work() to on_encoded(), and otherwise the loop's. */
 typedef struct view {
@@ -57,6 +57,7 @@ static void on_sampled(weir_status status, void *data) {
         return;
     }
     job->picture = job->source->header;
+    job->picture.sphere = (image_sphere){0};
     job->picture.width = job->angles.width;
     job->picture.height = job->angles.height;
     job->picture.pixels = weir_buffer_get_host(slot->pixels);
@@ -64,12 +65,15 @@ static void on_sampled(weir_status status, void *data) {
     uv_queue_work(slot->owner->device->uv, &slot->encoding, encode, on_encoded);
 }
 
-/* The smallest level that still has a texel for each pixel at the centre of the view. */
-static uint32_t choose_level(const panorama *source, const warp_request *angles) {
-    double radians_per_pixel = 2 * tan(angles->fov * M_PI / 360) / angles->width;
-    double texels_per_radian = fmin(source->header.width / 2.0, source->header.height) / M_PI;
-    double level = log2(fmax(radians_per_pixel * texels_per_radian, 1));
-    return (uint32_t)fmin(level, weir_mipmap_count_levels(source->mipmap) - 1);
+/* A JPEG has no alpha, so the picture goes over white. */
+static warp_plan make_plan(const view *job) {
+    const image *source = &job->source->header;
+    const image_sphere *at = &source->sphere;
+    warp_request request = job->angles;
+    request.part = (warp_part){at->left, at->top, at->width, at->height};
+    request.is_flat = true;
+    memset(request.background, UINT8_MAX, sizeof request.background);
+    return warp_make_plan(&request, source->width, source->height);
 }
 
 /* Borrowed from the panorama: a new texture for each view would cost as much as its launch. */
@@ -86,10 +90,8 @@ static weir_status get_texture(panorama *source, uint32_t index, weir_texture **
 static weir_status sample(view_slot *slot, const view *job) {
     device *shared = slot->owner->device;
     weir_texture *level;
-    weir_texel_info texels = WEIR_OPTIONS_INIT(weir_texel_info);
-    TRY(get_texture(job->source, choose_level(job->source, &job->angles), &level));
-    TRY(weir_texture_get_info(level, &texels));
-    warp_plan plan = warp_make_plan(&job->angles, texels.width, texels.height);
+    warp_plan plan = make_plan(job);
+    TRY(get_texture(job->source, plan.level, &level));
     TRY(warp_sample_texture(slot->stream, shared->warp, &plan, level, slot->pixels));
     return device_notify(shared, slot->stream, on_sampled, slot);
 }

@@ -1,5 +1,6 @@
 /* Geometry: turns a request into the kernel's parameters. */
 #include <math.h>
+#include <string.h>
 
 #include "warp.h"
 
@@ -37,7 +38,25 @@ static warp_tent make_tent(double across, double down) {
                        .reach = is_level ? INFINITY : (float)(1 / fabs(across))};
 }
 
-static void plan_view(warp_map *map, const warp_request *request, turn by) {
+static void set_level(warp_plan *plan, double shrink) {
+    uint32_t shorter = (uint32_t)fmin(plan->source_width, plan->source_height);
+    while (ldexp(MIN_SHRINK, (int)plan->level + 1) <= shrink && shorter >> plan->level > 1)
+        plan->level++;
+    plan->map.level_width = (int32_t)(plan->source_width >> plan->level);
+    plan->map.level_height = (int32_t)(plan->source_height >> plan->level);
+}
+
+static warp_arc make_arc(double start, double extent, uint32_t pixels, int32_t texels) {
+    double whole = pixels / extent;
+    return (warp_arc){.whole = (float)whole,
+                      .start = (float)(start * whole),
+                      .scale = (float)texels / (float)pixels,
+                      .low = -0.5F,
+                      .high = (float)texels - 0.5F};
+}
+
+static void plan_view(warp_plan *plan, const warp_request *request, turn by) {
+    warp_map *map = &plan->map;
     double step = 2 * tan(radians(request->fov / 2)) / (by.is_sideways ? map->height : map->width);
     map->u = make_linear(step * by.cos, step * by.sin);
     map->v = make_linear(-step * by.sin, step * by.cos);
@@ -45,15 +64,35 @@ static void plan_view(warp_map *map, const warp_request *request, turn by) {
     map->yaw_turns = (float)(remainder(request->yaw, 360) / 360);
     map->sin_pitch = (float)sin(radians(request->pitch));
     map->cos_pitch = (float)cos(radians(request->pitch));
+    map->pixel_size = (float)step;
+
+    /*
+     * A pixel in the centre spans the widest angle. A wide view takes a finer level for the sake of
+     * its corners, but only up to a point, as that costs more texels in the centre.
+     */
+    warp_part part = request->part.width > 0 ? request->part : (warp_part){0, 0, 1, 1};
+    double centre =
+        step * fmin(plan->source_width / part.width / 2, plan->source_height / part.height) / M_PI;
+    double corner = centre / (1 + pow(step * hypot(map->width, map->height) / 2, 2));
+    set_level(plan, fmax(fmin(centre, corner * MIN_SHRINK), centre / 4));
+
+    map->longitude = make_arc(part.left, part.width, plan->source_width, map->level_width);
+    map->latitude = make_arc(part.top, part.height, plan->source_height, map->level_height);
+    if (part.width == 1) {
+        map->longitude.low = -WARP_FAR;
+        map->longitude.high = WARP_FAR;
+    }
+    if (map->latitude.start < 0.5F)
+        map->latitude.low = -WARP_FAR;
+    if (map->latitude.whole - map->latitude.start - (float)plan->source_height < 0.5F)
+        map->latitude.high = WARP_FAR;
 }
 
 /* `shrink_x` and `shrink_y` are source pixels for each output pixel, along the output's axes. */
 static void plan_image(warp_plan *plan, turn by, double shrink_x, double shrink_y) {
     warp_map *map = &plan->map;
-    while (ldexp(MIN_SHRINK, (int)plan->level + 1) <= fmin(shrink_x, shrink_y))
-        plan->level++;
-    map->level_width = (int32_t)(plan->source_width >> plan->level);
-    map->level_height = (int32_t)(plan->source_height >> plan->level);
+    plan->shrink = fmin(shrink_x, shrink_y);
+    set_level(plan, plan->shrink);
     double scale_u = (double)map->level_width / plan->source_width;
     double scale_v = (double)map->level_height / plan->source_height;
     map->u = make_linear(scale_u * shrink_x * by.cos, scale_u * shrink_y * by.sin);
@@ -76,8 +115,8 @@ static void plan_image(warp_plan *plan, turn by, double shrink_x, double shrink_
 static size_t lay_out(weir_image *out, warp_format format, uint32_t width, uint32_t height) {
     size_t pixels = (size_t)width * height, pairs = (width + 1) / 2;
     *out = (weir_image){.format = WEIR_IMAGE_RGBA, .width = width, .height = height};
-    if (format == WARP_RGBA)
-        return 4 * pixels;
+    if (format == WARP_RGBA || format == WARP_RGBA64)
+        return (format == WARP_RGBA ? 4 : 8) * pixels;
     out->format = format == WARP_NV12 ? WEIR_IMAGE_NV12 : WEIR_IMAGE_I420;
     if (format == WARP_NV12)
         out->plane_pitches[0] = 2 * pairs; /* With an odd width, a byte more than luma's. */
@@ -89,10 +128,13 @@ static void plan_formats(warp_plan *plan, const warp_request *request) {
         lay_out(&plan->source, request->source_format, plan->source_width, plan->source_height);
     plan->result_bytes =
         lay_out(&plan->result, request->result_format, plan->map.width, plan->map.height);
-    plan->map.is_over_black = request->result_format != WARP_RGBA;
+    plan->map.is_deep = request->result_format == WARP_RGBA64;
+    plan->map.is_flat = request->is_flat || plan->result.format != WEIR_IMAGE_RGBA;
+    for (int c = 0; c < 3; c++)
+        plan->map.background[c] = (float)request->background[c] / 255;
 
     /* weir would guess for each side by itself, and a resize could then change the matrix. */
-    const weir_image *yuv = request->source_format != WARP_RGBA ? &plan->source : &plan->result;
+    const weir_image *yuv = plan->source.format != WEIR_IMAGE_RGBA ? &plan->source : &plan->result;
     weir_color_matrix guess =
         yuv->width >= 1280 || yuv->height > 576 ? WEIR_MATRIX_BT709 : WEIR_MATRIX_BT601;
     plan->source.matrix = plan->result.matrix = request->matrix ? request->matrix : guess;
@@ -108,9 +150,13 @@ static bool fits_blit(const weir_image *of) {
  * read a mip level, without which a tiny output leaves a few threads to read the whole source.
  */
 static bool can_blit(const warp_plan *plan, const warp_request *request, turn by) {
-    return (request->is_opaque || request->source_format != WARP_RGBA) && !request->is_view &&
-           by.is_right_angle && plan->level == 0 && fits_blit(&plan->source) &&
+    return (request->is_opaque || plan->source.format != WEIR_IMAGE_RGBA) && !plan->map.is_deep &&
+           !request->is_view && by.is_right_angle && plan->level == 0 && fits_blit(&plan->source) &&
            fits_blit(&plan->result);
+}
+
+static uint32_t choose_side(uint32_t given, uint32_t of_source, double scale) {
+    return given ? given : (uint32_t)fmin(fmax(round(of_source * scale), 1), INT32_MAX);
 }
 
 warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
@@ -118,14 +164,16 @@ warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
     turn by = make_turn(request->rotate);
     uint32_t turned_width = by.is_sideways ? source_height : source_width;
     uint32_t turned_height = by.is_sideways ? source_width : source_height;
+    double scale = request->width    ? (double)request->width / turned_width
+                   : request->height ? (double)request->height / turned_height
+                   : request->scale  ? request->scale
+                                     : 1;
     warp_plan plan = {.source_width = source_width,
                       .source_height = source_height,
-                      .map = {.width = request->width ? request->width : turned_width,
-                              .height = request->height ? request->height : turned_height,
-                              .level_width = (int32_t)source_width,
-                              .level_height = (int32_t)source_height}};
+                      .map = {.width = choose_side(request->width, turned_width, scale),
+                              .height = choose_side(request->height, turned_height, scale)}};
     if (request->is_view)
-        plan_view(&plan.map, request, by);
+        plan_view(&plan, request, by);
     else
         plan_image(&plan, by, (double)turned_width / plan.map.width,
                    (double)turned_height / plan.map.height);
@@ -134,4 +182,11 @@ warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
     if (plan.is_one_blit)
         plan.source.quarter_turns = (uint32_t)(4 + remainder(request->rotate, 360) / 90) % 4;
     return plan;
+}
+
+bool warp_plans_match(const warp_plan *a, const warp_plan *b) {
+    return a->source_width == b->source_width && a->source_height == b->source_height &&
+           a->is_one_blit == b->is_one_blit &&
+           /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): a map has no padding. */
+           memcmp(&a->map, &b->map, sizeof a->map) == 0;
 }

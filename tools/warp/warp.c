@@ -85,7 +85,8 @@ static weir_status record_source(weir_stream *stream, const warp_plan *plan, wei
     weir_context *context = weir_get_context(stream);
     weir_array_options *options =
         WEIR_ARRAY_OPTIONS(.label = "source", .width = plan->source_width,
-                           .height = plan->source_height, .num_channels = 4);
+                           .height = plan->source_height, .num_channels = 4,
+                           .format = plan->map.is_deep ? WEIR_FORMAT_U16 : WEIR_FORMAT_U8);
     if (plan->level == 0) {
         TRY(weir_array_create(context, options, level));
         return record_upload(stream, plan, *level, upload);

@@ -1,4 +1,4 @@
-/* Resizes, rotates and cuts views from RGBA8 images. Any thread may call these functions. */
+/* Resizes, rotates and cuts views from images. Any thread may call these functions. */
 #ifndef WARP_WARP_H
 #define WARP_WARP_H
 
@@ -7,26 +7,37 @@
 #include "map.h"
 
 /* How pixels lie in host memory. Rows and planes are packed, as in ffmpeg's rawvideo. */
-typedef enum warp_format { WARP_RGBA, WARP_NV12, WARP_YUV420P } warp_format;
+typedef enum warp_format { WARP_RGBA, WARP_NV12, WARP_YUV420P, WARP_RGBA64 } warp_format;
+
+/* The part of a whole panorama that a source shows, as fractions. All zero is the whole. */
+typedef struct warp_part {
+    double left, top, width, height;
+} warp_part;
 
 /* What to do to an image. All zero leaves it unchanged. Angles are finite, and in degrees. */
 typedef struct warp_request {
-    uint32_t width, height; /* Of the output. Zero: the source's, swapped by a quarter turn. */
+    uint32_t width, height; /* Of the output. A side that is zero keeps the source's shape. */
     double rotate;          /* Clockwise. */
     bool is_view;           /* The source is an equirectangular panorama. */
     double yaw, pitch;      /* To the right, and up. */
     double fov;             /* Horizontal, above 0 and below 180. */
     bool is_opaque;         /* An RGBA source's alpha is 255 everywhere. */
-    warp_format source_format, result_format;
+    warp_format source_format, result_format; /* WARP_RGBA64 is for both or neither. */
     /* Of both, where they are YUV. By default, the size of the first that is gives the matrix. */
     weir_color_matrix matrix;
     bool is_full_range;
+    double scale;   /* Of the source's size, for an output with no side given. Zero is 1. */
+    warp_part part; /* For a view. */
+    bool is_flat;   /* Show the picture over `background`, as a YUV result always does. */
+    uint8_t background[3];
 } warp_request;
 
 /* A request, worked out for one size of source. */
 typedef struct warp_plan {
     uint32_t source_width, source_height;
-    uint32_t level;            /* The mip level to sample. At 0, no mipmap is needed. */
+    uint32_t level; /* The mip level to sample. At 0, no mipmap is needed. */
+    double
+        shrink; /* Source pixels for each of the output's, on the axis with fewer. 0 for a view. */
     warp_map map;              /* Has the output's size. */
     weir_image source, result; /* Their layouts, without memory. */
     size_t source_bytes, result_bytes;
@@ -35,6 +46,9 @@ typedef struct warp_plan {
 
 warp_plan warp_make_plan(const warp_request *request, uint32_t source_width,
                          uint32_t source_height);
+
+/* Says whether a graph for one plan also serves the other, if their YUV options are the same. */
+bool warp_plans_match(const warp_plan *a, const warp_plan *b);
 
 /* Holds the kernel "warp", which takes a texture, a buffer and a warp_map: see warp.cu. */
 extern const weir_kernels warp_kernels;

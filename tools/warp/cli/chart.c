@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "options.h"
 #include "output.h"
 #include "report.h"
 
@@ -30,9 +31,10 @@ static void paint(const image *chart, uint32_t x, uint32_t y, uint8_t *pixel) {
     pixel[3] = 255;
 }
 
-bool chart_write(const char *path, uint32_t width, uint32_t height) {
-    image chart = {.width = width ? width : 1600, .height = height ? height : 800};
-    if (!output_check_image_path(path))
+bool chart_write(const char *path, const warp_request *size) {
+    warp_map map = warp_make_plan(size, 1600, 800).map;
+    image chart = {.width = map.width, .height = map.height};
+    if (!options_check_size(path, map.width, map.height, size) || !output_check_image_path(path))
         return false;
     chart.pixels = malloc(image_bytes(chart.width, chart.height));
     if (!chart.pixels)

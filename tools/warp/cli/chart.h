@@ -1,10 +1,9 @@
 #ifndef WARP_CHART_H
 #define WARP_CHART_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "warp.h"
 
-/* Writes a test chart. A zero size is the default. Reports a failure and returns false. */
-bool chart_write(const char *path, uint32_t width, uint32_t height);
+/* Writes a test chart, as if `size` had resized one of 1600x800. Reports a failure. */
+bool chart_write(const char *path, const warp_request *size);
 
 #endif

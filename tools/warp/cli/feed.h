@@ -10,6 +10,8 @@ typedef struct job {
     size_t index;
     const char *name;
     image image;
+    warp_request request;
+    warp_plan plan;
     bool is_past_end; /* open() found no such image, which is not a failure. */
     FILE *file;       /* The feed's own, as is the reader. */
     image_reader *reader;
@@ -20,7 +22,7 @@ typedef struct feed feed;
 struct feed {
     /* Zero is a stream: its jobs are read one by one, written in order, and end at a failure. */
     size_t count;
-    bool (*open)(feed *self, job *j); /* Sets the name and the image's size. */
+    bool (*open)(feed *self, job *j); /* Sets the name, the request and the image's header. */
     bool (*read)(feed *self, job *j); /* Fills the pixels, which the pipeline provides. */
     bool (*write)(feed *self, job *j, const image *result);
     void (*cancel)(feed *self); /* Of a stream: makes open() and read() fail at once, silently. */

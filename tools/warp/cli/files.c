@@ -1,5 +1,6 @@
 /* The feed of image files. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,18 +11,61 @@
 
 typedef struct files {
     feed feed;
+    const options *options;
     char **inputs;
     char *outputs[];
 } files;
 
+static bool is_same_file(FILE *file, const char *path) {
+    struct stat a, b;
+    return fstat(fileno(file), &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Other frames are worth a word, but what replaces its own input must lose nothing of the kind. */
+static bool check_losses(const job *j, const char *path) {
+    image_contents held = image_get_contents(j->reader);
+    uint32_t bits = j->image.is_deep ? 16 : 8;
+    if (!is_same_file(j->file, path)) {
+        if (held.num_frames > 1)
+            report("%s: using only the first of %u frames or pages", j->name, held.num_frames);
+        return true;
+    }
+    if (held.num_frames > 1)
+        return report("%s: not replaced, as only one of its %u frames or pages would be kept",
+                      j->name, held.num_frames);
+    return held.sample_bits <= bits ||
+           report("%s: not replaced, as only %u of its %u bits a sample would be kept", j->name,
+                  bits, held.sample_bits);
+}
+
+static void make_request(job *j, const options *o, image_format format) {
+    image *source = &j->image;
+    const image_sphere *at = &source->sphere;
+    source->is_deep = image_get_contents(j->reader).sample_bits > 8 && image_format_is_deep(format);
+    j->request = o->request;
+    j->request.is_opaque = source->is_opaque;
+    j->request.is_flat = format == IMAGE_JPEG;
+    j->request.part = (warp_part){at->left, at->top, at->width, at->height};
+    if (source->is_deep)
+        j->request.source_format = j->request.result_format = WARP_RGBA64;
+    /* Only a resized panorama is still one. */
+    if (o->request.is_view || fmod(o->request.rotate, 360) != 0)
+        source->sphere = (image_sphere){0};
+}
+
 static bool open_file(feed *base, job *j) {
+    files *self = (files *)base;
     image_error error;
-    j->name = ((files *)base)->inputs[j->index];
+    j->name = self->inputs[j->index];
     j->file = fopen(j->name, "rbe");
     if (!j->file)
         return report_errno(j->name);
     j->reader = image_open(j->file, &j->image, &error);
-    return j->reader || report("%s: %s", j->name, error.text);
+    if (!j->reader)
+        return report("%s: %s", j->name, error.text);
+    make_request(j, self->options, output_choose_format(self->outputs[j->index]));
+    return check_losses(j, self->outputs[j->index]);
 }
 
 static bool read_file(feed *base, job *j) {
@@ -109,6 +153,7 @@ feed *feed_of_files(const options *o) {
         return NULL;
     }
     self->feed = (feed){o->num_inputs, open_file, read_file, write_file, NULL, finish};
+    self->options = o;
     self->inputs = o->inputs;
     if (name_outputs(self, o->output))
         return &self->feed;

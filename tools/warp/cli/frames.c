@@ -14,7 +14,7 @@
 typedef struct frames {
     feed feed;
     const char *name;
-    warp_plan plan;
+    const options *options;
     int input, cancelled;
     uint8_t first_byte; /* Of the frame that is open but not yet read. */
     output output;
@@ -44,7 +44,8 @@ static ssize_t read_fully(frames *self, uint8_t *bytes, size_t size) {
 static bool open_frame(feed *base, job *j) {
     frames *self = (frames *)base;
     j->name = self->name;
-    j->image = (image){.width = self->plan.source_width, .height = self->plan.source_height};
+    j->request = self->options->request;
+    j->image = (image){.width = self->options->raw_width, .height = self->options->raw_height};
     ssize_t count = read_fully(self, &self->first_byte, 1);
     j->is_past_end = count == 0;
     return count == 1;
@@ -52,7 +53,7 @@ static bool open_frame(feed *base, job *j) {
 
 static bool read_frame(feed *base, job *j) {
     frames *self = (frames *)base;
-    size_t size = self->plan.source_bytes;
+    size_t size = j->plan.source_bytes;
     j->image.pixels[0] = self->first_byte;
     ssize_t count = read_fully(self, j->image.pixels + 1, size - 1);
     return count >= 0 && ((size_t)count + 1 == size ||
@@ -61,11 +62,10 @@ static bool read_frame(feed *base, job *j) {
 }
 
 static bool write_frame(feed *base, job *j, const image *result) {
-    (void)j;
     frames *self = (frames *)base;
     output *out = &self->output;
     int fd = fileno(out->file);
-    size_t size = self->plan.result_bytes;
+    size_t size = j->plan.result_bytes;
     for (size_t done = 0; done < size;) {
         ssize_t count = write(fd, result->pixels + done, size - done);
         if (count >= 0)
@@ -116,7 +116,7 @@ feed *feed_of_frames(const options *o) {
         return NULL;
     }
     *self = (frames){.feed = {0, open_frame, read_frame, write_frame, cancel, finish},
-                     .plan = warp_make_plan(&o->request, o->raw_width, o->raw_height),
+                     .options = o,
                      .cancelled = -1};
     if (open_ends(self, o->inputs[0], o->output))
         return &self->feed;

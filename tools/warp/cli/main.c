@@ -13,7 +13,7 @@ static bool warp_all(const options *o, feed *source) {
         WEIR_OK)
         return o->device ? report("--device '%s': %s", o->device, weir_last_error())
                          : report("%s", weir_last_error());
-    return pipeline_run(context, &o->request, source);
+    return pipeline_run(context, source);
 }
 
 static bool run(const options *o) {
@@ -22,10 +22,12 @@ static bool run(const options *o) {
             o->is_help ? fputs(options_help, stdout) : printf("weir-warp %s\n", weir_version());
         return (count >= 0 && fflush(stdout) == 0) || report_errno("stdout");
     }
+    if (!o->raw_width)
+        image_start();
     if (!output_handle_signals())
         return false;
     if (o->is_chart)
-        return chart_write(o->output, o->request.width, o->request.height);
+        return chart_write(o->output, &o->request);
 
     feed *source = o->raw_width ? feed_of_frames(o) : feed_of_files(o);
     bool is_ok = source && source->finish(source, warp_all(o, source));

@@ -14,13 +14,16 @@
 
 const char options_help[] =
     "Usage: weir-warp INPUT... -o OUTPUT [OPTION...]\n"
-    "Resize or rotate PNG and JPEG images, or cut views from panoramas.\n"
+    "Resize or rotate images, or cut views from panoramas.\n"
+    "An INPUT is a JPEG, PNG, WebP, HEIC, AVIF or TIFF file.\n"
     "\n"
-    "  -o, --output OUTPUT        a .png, .jpg or .jpeg file; a folder for several inputs\n"
-    "      --size WxH             the output's size (default: the input's)\n"
+    "  -o, --output OUTPUT        a .png, .jpg, .webp or .tif file, or a folder\n"
+    "      --size SIZE            WxH, or in the input's shape: Wx, xH or a percentage\n"
     "      --rotate DEG           turn clockwise; 90 and 270 swap the default size\n"
     "      --view YAW,PITCH,HFOV  look into an equirectangular panorama; in degrees,\n"
     "                             to the right, up, and across the picture\n"
+    "      --background COLOUR    behind transparency in a JPEG (default: white) or YUV\n"
+    "                             (default: black): white, black or RRGGBB\n"
     "      --raw WxH              INPUT and OUTPUT hold raw frames, and INPUT's are this\n"
     "                             size; - is stdin or stdout\n"
     "      --pix-fmt FORMAT       of the frames: rgba (default), nv12 or yuv420p\n"
@@ -47,7 +50,7 @@ static bool take_side(const char **text, char after, uint32_t *out) {
     return true;
 }
 
-static bool take_angle(const char **text, char after, double *out) {
+static bool take_number(const char **text, char after, double *out) {
     char *end;
     *out = strtod(*text, &end);
     if (end == *text || *end != after || !isfinite(*out))
@@ -66,17 +69,60 @@ static bool parse_size(const char *flag, const char *text, uint32_t *width, uint
     return true;
 }
 
+static bool parse_output_size(const char *text, warp_request *request) {
+    const char *at = text;
+    size_t length = strlen(text);
+    request->width = request->height = 0;
+    request->scale = 0;
+    bool is_ok;
+    if (length && text[length - 1] == '%') {
+        is_ok = take_number(&at, '%', &request->scale) && !*at && request->scale > 0;
+        request->scale /= 100;
+    } else if (length && tolower((unsigned char)text[length - 1]) == 'x') {
+        is_ok = take_side(&at, 'x', &request->width) && !*at;
+    } else if (tolower((unsigned char)*at++) == 'x') {
+        is_ok = take_side(&at, '\0', &request->height);
+    } else {
+        return parse_size("--size", text, &request->width, &request->height);
+    }
+    return is_ok || report("--size '%s': expected Wx or xH from 1 to %d, or a percentage above 0",
+                           text, MAX_SIDE);
+}
+
+bool options_check_size(const char *name, uint32_t width, uint32_t height,
+                        const warp_request *request) {
+    bool is_resized = request->width || request->height || request->scale;
+    return !is_resized ||
+           (width <= MAX_SIDE && height <= MAX_SIDE &&
+            (uint64_t)width * height <= IMAGE_MAX_PIXELS) ||
+           report("%s: an output of %ux%u is above the limit of %llu pixels, or %d a side", name,
+                  width, height, (unsigned long long)IMAGE_MAX_PIXELS, MAX_SIDE);
+}
+
+static bool parse_background(const char *text, options *out) {
+    const char *digits = strcmp(text, "white") == 0   ? "ffffff"
+                         : strcmp(text, "black") == 0 ? "000000"
+                                                      : text + (*text == '#');
+    if (strlen(digits) != 6 || strspn(digits, "0123456789abcdefABCDEF") != 6)
+        return report("--background '%s': expected white, black or RRGGBB", text);
+    unsigned long colour = strtoul(digits, NULL, 16);
+    for (int c = 0; c < 3; c++)
+        out->request.background[c] = (uint8_t)(colour >> (16 - 8 * c));
+    out->has_background = true;
+    return true;
+}
+
 static bool parse_rotate(const char *text, warp_request *request) {
     const char *at = text;
-    return take_angle(&at, '\0', &request->rotate) ||
+    return take_number(&at, '\0', &request->rotate) ||
            report("--rotate '%s': expected a number of degrees", text);
 }
 
 static bool parse_view(const char *text, warp_request *request) {
     const char *at = text;
     request->is_view = true;
-    if (!take_angle(&at, ',', &request->yaw) || !take_angle(&at, ',', &request->pitch) ||
-        !take_angle(&at, '\0', &request->fov))
+    if (!take_number(&at, ',', &request->yaw) || !take_number(&at, ',', &request->pitch) ||
+        !take_number(&at, '\0', &request->fov))
         return report("--view '%s': expected YAW,PITCH,HFOV in degrees", text);
     return (request->fov > 0 && request->fov < 180) ||
            report("--view '%s': HFOV must be above 0 and below 180", text);
@@ -136,6 +182,7 @@ enum {
     SIZE = 256,
     ROTATE,
     VIEW,
+    BACKGROUND,
     RAW,
     PIX_FMT,
     TO_PIX_FMT,
@@ -150,7 +197,8 @@ enum {
 /* `word` is the last argument that getopt has finished with. */
 static bool parse_flag(int flag, const char *word, options *out) {
     switch (flag) {
-    case SIZE: return parse_size("--size", optarg, &out->request.width, &out->request.height);
+    case SIZE: return parse_output_size(optarg, &out->request);
+    case BACKGROUND: return parse_background(optarg, out);
     case RAW: return parse_size("--raw", optarg, &out->raw_width, &out->raw_height);
     case PIX_FMT: return parse_format("--pix-fmt", &out->request.source_format);
     case TO_PIX_FMT:
@@ -214,6 +262,7 @@ bool options_parse(int argc, char **argv, options *out) {
                                           {"size", required_argument, NULL, SIZE},
                                           {"rotate", required_argument, NULL, ROTATE},
                                           {"view", required_argument, NULL, VIEW},
+                                          {"background", required_argument, NULL, BACKGROUND},
                                           {"raw", required_argument, NULL, RAW},
                                           {"device", required_argument, NULL, DEVICE},
                                           {"chart", no_argument, NULL, CHART},
@@ -232,5 +281,7 @@ bool options_parse(int argc, char **argv, options *out) {
     out->num_inputs = (size_t)(argc - optind);
     if (!out->has_result_format)
         out->request.result_format = out->request.source_format;
+    if (!out->has_background && !out->raw_width)
+        memset(out->request.background, UINT8_MAX, sizeof out->request.background);
     return out->is_help || out->is_version || (check_combination(out) && check_formats(out));
 }

@@ -157,14 +157,18 @@ bool output_close(output *out, bool is_complete) {
 
 bool output_check_image_path(const char *path) {
     return image_format_of(path) != IMAGE_UNKNOWN || output_is_stream(path) ||
-           report("%s: the output must end in .png, .jpg or .jpeg, or be a folder", path);
+           report("%s: the output must end in .png, .jpg, .webp or .tif, or be a folder", path);
+}
+
+image_format output_choose_format(const char *path) {
+    image_format format = image_format_of(path);
+    return format == IMAGE_UNKNOWN ? IMAGE_PNG : format;
 }
 
 bool output_image(const char *path, const image *source) {
     output out;
     image_error error;
-    image_format format = image_format_of(path) == IMAGE_JPEG ? IMAGE_JPEG : IMAGE_PNG;
     return output_open(&out, path) &&
-           output_close(&out, image_write(out.file, source, format, &error) ||
+           output_close(&out, image_write(out.file, source, output_choose_format(path), &error) ||
                                   report("%s: %s", path, error.text));
 }

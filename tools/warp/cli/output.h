@@ -31,6 +31,8 @@ bool output_close(output *out, bool is_complete);
 /* Reports a path whose format cannot be told. A stream needs no extension, and gets a PNG. */
 bool output_check_image_path(const char *path);
 
+image_format output_choose_format(const char *path);
+
 bool output_image(const char *path, const image *source);
 
 #endif

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <weir/uv.h>
 
+#include "fit.h"
 #include "report.h"
 #include "slots.h"
 #include "warp.h"
@@ -41,14 +42,13 @@ struct pipeline {
     weir_context *context;
     weir_device_info device;
     weir_kernel *kernel;
-    const warp_request *request;
     feed *feed;
     /* The loop's thread alone touches the rest, but lends a task to the worker of its stage. */
     uv_loop_t uv;
     weir_loop *loop;
     slots slots;
     lane lanes[MAX_IN_FLIGHT];
-    image shape; /* The size and opacity of the source that the lanes' graphs take. */
+    warp_plan plan; /* Of the lanes' graphs. */
     task tasks[MAX_IN_FLIGHT];
     size_t num_started, num_done;
     size_t end; /* No job from this index on is wanted. */
@@ -61,33 +61,10 @@ static bool check(const task *t, weir_status status) {
     return status == WEIR_OK || report("%s: %s", t->job.name, weir_last_error());
 }
 
-static warp_plan plan_of(const task *t) {
-    warp_request request = *t->pipeline->request;
-    request.is_opaque = t->job.image.is_opaque;
-    return warp_make_plan(&request, t->job.image.width, t->job.image.height);
-}
-
-static size_t source_bytes(const task *t) {
-    return plan_of(t).source_bytes;
-}
-
-static size_t result_bytes(const task *t) {
-    return plan_of(t).result_bytes;
-}
-
-static bool check_device_limit(const task *t) {
-    const weir_device_info *device = &t->pipeline->device;
-    warp_plan plan = plan_of(t);
-    const uint32_t *limit = plan.level ? device->max_mipmap_2d : device->max_array_2d;
-    return (plan.source_width <= limit[0] && plan.source_height <= limit[1]) ||
-           report("%s: %ux%u is above this device's limit of %ux%u%s", t->job.name,
-                  plan.source_width, plan.source_height, limit[0], limit[1],
-                  plan.level ? " for shrinking this much" : "");
-}
-
 static void open_job(uv_work_t *work) {
     task *t = work->data;
-    t->is_ok = t->pipeline->feed->open(t->pipeline->feed, &t->job) && check_device_limit(t);
+    t->is_ok = t->pipeline->feed->open(t->pipeline->feed, &t->job) &&
+               fit_job(&t->job, &t->pipeline->device);
 }
 
 static void read_job(uv_work_t *work) {
@@ -99,9 +76,10 @@ static void read_job(uv_work_t *work) {
 
 static void write_job(uv_work_t *work) {
     task *t = work->data;
-    warp_map map = plan_of(t).map;
-    image result = {map.width, map.height, t->slot->bytes + source_bytes(t), t->job.image.profile,
-                    t->job.image.profile_size};
+    image result = t->job.image;
+    result.width = t->job.plan.map.width;
+    result.height = t->job.plan.map.height;
+    result.pixels += t->job.plan.source_bytes;
     t->is_ok = t->pipeline->feed->write(t->pipeline->feed, &t->job, &result);
 }
 
@@ -137,13 +115,10 @@ static void on_warped(weir_status status, void *data) {
 /* Takes the first idle lane, so that no more graphs are captured than ever run at once. */
 static weir_status choose_lane(task *t) {
     pipeline *p = t->pipeline;
-    warp_plan plan = plan_of(t);
-    const image *source = &t->job.image;
-    if (source->width != p->shape.width || source->height != p->shape.height ||
-        source->is_opaque != p->shape.is_opaque)
+    if (!warp_plans_match(&p->plan, &t->job.plan))
         for (lane *at = p->lanes; at < p->lanes + MAX_IN_FLIGHT; at++)
             warp_clear(&at->graph); /* A launch keeps its own until it ends. */
-    p->shape = (image){source->width, source->height, .is_opaque = source->is_opaque};
+    p->plan = t->job.plan;
 
     lane *idle = p->lanes;
     while (idle->is_busy)
@@ -153,12 +128,13 @@ static weir_status choose_lane(task *t) {
         idle->stream ? WEIR_OK : weir_stream_create(p->context, NULL, &idle->stream);
     if (status != WEIR_OK || idle->graph.exec)
         return status;
-    return warp_capture(idle->stream, p->kernel, &plan, &idle->graph);
+    return warp_capture(idle->stream, p->kernel, &p->plan, &idle->graph);
 }
 
 static bool launch(task *t) {
-    weir_span in = weir_span_host(t->slot->bytes, source_bytes(t));
-    weir_span out = weir_span_host(t->slot->bytes + source_bytes(t), result_bytes(t));
+    const warp_plan *plan = &t->job.plan;
+    weir_span in = weir_span_host(t->slot->bytes, plan->source_bytes);
+    weir_span out = weir_span_host(t->slot->bytes + plan->source_bytes, plan->result_bytes);
     t->stage = WARPING;
     if (!check(t, choose_lane(t)) ||
         !check(t, warp_launch(t->lane->stream, &t->lane->graph, in, out)))
@@ -206,7 +182,7 @@ static void advance(pipeline *p) {
             *t = (task){.pipeline = p, .job.index = p->num_started++};
             start(t, OPENING, open_job);
         } else if (t->stage == OPENED) {
-            t->slot = slots_take(&p->slots, source_bytes(t) + result_bytes(t));
+            t->slot = slots_take(&p->slots, t->job.plan.source_bytes + t->job.plan.result_bytes);
             if (t->slot)
                 start(t, READING, read_job);
         } else if (t->stage == WARPED && (p->feed->count || t->job.index == p->num_done)) {
@@ -215,10 +191,9 @@ static void advance(pipeline *p) {
     }
 }
 
-bool pipeline_run(weir_context *context, const warp_request *request, feed *source) {
+bool pipeline_run(weir_context *context, feed *source) {
     pipeline p = {.context = context,
                   .device = WEIR_OPTIONS_INIT(weir_device_info),
-                  .request = request,
                   .feed = source,
                   .end = source->count ? source->count : SIZE_MAX};
     int error = uv_loop_init(&p.uv);

@@ -4,6 +4,6 @@
 #include "feed.h"
 
 /* Warps every image of the feed. Returns false if any failed, and has then reported why. */
-bool pipeline_run(weir_context *context, const warp_request *request, feed *source);
+bool pipeline_run(weir_context *context, feed *source);
 
 #endif
