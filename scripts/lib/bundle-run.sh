@@ -49,6 +49,7 @@ while [ $# -gt 0 ]; do
 done
 
 here=$(dirname -- "$(realpath -- "$0")")
+export VIPSHOME="$here" LIBHEIF_PLUGIN_PATH="$here/lib/libheif"
 work=$(mktemp -d) || exit
 trap 'rm -rf "$work"' EXIT
 mkdir -p -- "${logs:=$work}" || exit

@@ -21,13 +21,21 @@ readonly build_needs=(
     'libcmocka-dev has_library cmocka'
     'libpng-dev has_library libpng'
     'libjpeg-dev has_library libjpeg'
-    'libexif-dev has_library libexif'
+    'libvips-dev has_library vips'
+    'liblcms2-dev has_library lcms2'
+    'zlib1g-dev has_library zlib'
     'libmicrohttpd-dev has_library libmicrohttpd'
     'python3 has_program python3'
     'libegl-dev has_library egl'
     'libgl-dev has_header GL/gl.h'
     'libopengl-dev has_library opengl'
     'libdlpack-dev has_header dlpack/dlpack.h'
+)
+
+# libvips42 brings the HEIF module and libheif. From libheif 1.16, its decoders are packages too.
+readonly heif_needs=(
+    'libheif-plugin-libde265 has_heif_decoder libde265'
+    'libheif-plugin-dav1d has_heif_decoder dav1d|aomdec'
 )
 
 say() {
@@ -56,6 +64,13 @@ has_archive() {
 
 has_header() {
     cc -E -x c - <<<"#include <$1>" &>/dev/null
+}
+
+# has_heif_decoder REGEX: linked into libheif, or as its plugin.
+has_heif_decoder() {
+    local libdir
+    libdir=$(pkg-config --variable=libdir vips)
+    [[ $(ldd "$libdir/libheif.so.1" 2>/dev/null; echo "$libdir"/libheif/plugins/*) =~ $1 ]]
 }
 
 # install_missing ROW...: takes rows like those of build_needs.
@@ -118,6 +133,7 @@ install_from_conda_forge() {
 
 set_up() {
     install_missing "${build_needs[@]}"
+    ! has_program apt-get || install_missing "${heif_needs[@]}"
     has_toolkit && return 0
     export CUDAToolkit_ROOT=$cache/cuda-$cuda_version
     # The host compiler stays the system's.

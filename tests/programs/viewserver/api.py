@@ -85,6 +85,32 @@ class Views(Case):
         self.assertTrue(min(small) > 120 and max(small) < 136, (min(small), max(small)))
         self.assertTrue(min(large) < 10 and max(large) > 245, (min(large), max(large)))
 
+    def test_a_view_of_a_pole_does_not_alias(self):
+        server.put("spokes", png(1024, 512, [(b"\0" * 6 + b"\xff" * 6) * 256] * 512))
+        reds = decode(server.view("spokes", Angles(pitch=90, fov=10)).body)[2][::4]
+        self.assertTrue(min(reds) > 120 and max(reds) < 136, (min(reds), max(reds)))
+
+    def test_a_partial_panorama_has_its_place_and_white_around_it(self):
+        xmp = b"""<a xmlns:G="http://ns.google.com/photos/1.0/panorama/" G:FullPanoWidthPixels="64"
+            G:CroppedAreaImageWidthPixels="16" G:CroppedAreaImageHeightPixels="16"
+            G:CroppedAreaLeftPixels="40" G:CroppedAreaTopPixels="8"/>"""
+        extra = chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + xmp)
+        server.put("part", png(16, 16, [bytes(48)] * 16, extra))
+        for yaw, level in [(90, 0), (0, 255)]:
+            jpeg = server.view("part", Angles(yaw=yaw, fov=40)).body
+            self.assertEqual(set(decode(jpeg)[2][::4]), {level})
+            self.assertNotIn(b"GPano", jpeg)
+
+    def test_an_image_wider_than_a_texture_is_reduced_and_says_so(self):
+        reply = server.put("wide", panorama(2, 40000, 64))
+        self.expect(reply, 201)
+        self.assertEqual(reply.headers["Image-Reduced-From"], "40000x64")
+        listing = server.ask("GET", "/images").body
+        self.assertRegex(listing, rb'"wide", "width": 32768, "height": 52, .*from": "40000x64"')
+        angles = Angles(yaw=30, fov=40)
+        check_view(server.view("wide", angles).body, 2, angles)
+        self.assertNotIn("Image-Reduced-From", server.put("wide", panorama(2)).headers)
+
     def test_head_has_the_headers_of_get_and_the_connection_lives_on(self):
         with contextlib.closing(server.connect()) as connection:
             for path in ["/", "/images", VIEW + "?size=8x8", "/nothing", VIEW + "?fov=0"]:
@@ -142,12 +168,11 @@ class Images(Case):
         jpeg = server.view("first", Angles()).body
         for body, cause in [
             (b"", "empty"),
-            (b"GIF89a", "not a PNG or JPEG"),
+            (b"GIF89a", "not a JPEG, PNG"),
             (panorama(1)[:-200], "truncated"),
             (jpeg[:-200], "truncated"),
             (png(16000, 16000, [b""]), "limit of 134217728 pixels"),
             (png(1 << 30, 1 << 30, [b""]), "limit"),
-            (png(1 << 20, 1, [b""]), "the device takes at most"),
         ]:
             self.expect(server.put("first", body), 400, cause)
         self.assertEqual(server.view("first", Angles()).body, jpeg)

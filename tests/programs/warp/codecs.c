@@ -1,122 +1,8 @@
-/* The image library, on files that libpng and libjpeg make here. */
-#include <png.h>
+/* The image library: which files it reads, and which it refuses. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "pictures.h"
-
-#include <jpeglib.h>
-
-typedef struct blob {
-    char *bytes;
-    size_t size;
-} blob;
-
-typedef struct png_recipe {
-    int type, depth, interlace;
-    uint32_t width, height;
-    const void *rows;
-    png_color_16 *key; /* The colour that is transparent. */
-    int orientation;
-    bool is_exif_last;
-    const image *profile_of;
-} png_recipe;
-
-enum { EXIF_BYTES = 32, TIFF_START = 6 };
-
-static void make_exif(uint8_t *exif, int orientation) {
-    static const uint8_t blank[EXIF_BYTES] = "Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1";
-    memcpy(exif, blank, EXIF_BYTES);
-    exif[25] = (uint8_t)orientation;
-}
-
-static blob make_png(png_recipe r) {
-    static png_color palette[] = {{1, 2, 3}, {40, 50, 60}, {70, 80, 90}};
-    blob made;
-    FILE *file = open_memstream(&made.bytes, &made.size);
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL);
-    png_infop info = png_create_info_struct(png);
-    png_init_io(png, file);
-    png_set_IHDR(png, info, r.width, r.height, r.depth, r.type, r.interlace, 0, 0);
-    png_set_gAMA(png, info, 1.0); /* A decoder that converted gamma would change every sample. */
-    if (r.type == PNG_COLOR_TYPE_PALETTE) {
-        png_set_PLTE(png, info, palette, 3);
-        png_set_tRNS(png, info, (png_byte[]){0, 100}, 2, NULL);
-    }
-    if (r.key)
-        png_set_tRNS(png, info, NULL, 0, r.key);
-    if (r.profile_of)
-        png_set_iCCP(png, info, "p", 0, r.profile_of->profile, r.profile_of->profile_size);
-    uint8_t exif[EXIF_BYTES];
-    make_exif(exif, r.orientation);
-    png_write_info(png, info);
-    if (r.orientation && !r.is_exif_last)
-        png_write_chunk(png, (png_const_bytep) "eXIf", exif + TIFF_START, EXIF_BYTES - TIFF_START);
-    for (int passes = png_set_interlace_handling(png); passes > 0; passes--)
-        for (size_t y = 0; y < r.height; y++)
-            png_write_row(png, (png_const_bytep)r.rows + y * png_get_rowbytes(png, info));
-    if (r.is_exif_last)
-        png_write_chunk(png, (png_const_bytep) "eXIf", exif + TIFF_START, EXIF_BYTES - TIFF_START);
-    png_write_end(png, NULL);
-    png_destroy_write_struct(&png, &info);
-    assert_int_equal(fclose(file), 0);
-    return made;
-}
-
-typedef struct jpeg_recipe {
-    J_COLOR_SPACE given, stored;
-    bool is_progressive, is_not_adobe;
-    int orientation;
-} jpeg_recipe;
-
-static blob make_jpeg(const image *source, jpeg_recipe r) {
-    blob made;
-    FILE *file = open_memstream(&made.bytes, &made.size);
-    struct jpeg_error_mgr errors;
-    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
-    jpeg_create_compress(&jpeg);
-    jpeg_stdio_dest(&jpeg, file);
-    jpeg.image_width = source->width;
-    jpeg.image_height = source->height;
-    jpeg.input_components = 4;
-    jpeg.in_color_space = r.given;
-    jpeg_set_defaults(&jpeg);
-    jpeg_set_colorspace(&jpeg, r.stored);
-    jpeg_set_quality(&jpeg, 100, TRUE);
-    jpeg.write_Adobe_marker &= !r.is_not_adobe;
-    if (r.is_progressive)
-        jpeg_simple_progression(&jpeg);
-    jpeg_start_compress(&jpeg, TRUE);
-    uint8_t exif[EXIF_BYTES];
-    make_exif(exif, r.orientation);
-    if (r.orientation)
-        jpeg_write_marker(&jpeg, JPEG_APP0 + 1, exif, EXIF_BYTES);
-    for (uint32_t y = 0; y < source->height; y++)
-        jpeg_write_scanlines(&jpeg, (JSAMPROW[]){pixel_at(source, 0, y)}, 1);
-    jpeg_finish_compress(&jpeg);
-    jpeg_destroy_compress(&jpeg);
-    assert_int_equal(fclose(file), 0);
-    return made;
-}
-
-static blob encoded(const image *source, image_format format) {
-    blob made;
-    image_error error;
-    assert_true(image_encode(source, format, &made.bytes, &made.size, &error));
-    return made;
-}
-
-/* Frees the blob. */
-static image decoded(blob file) {
-    image result;
-    image_error error;
-    if (!image_decode(file.bytes, file.size, IMAGE_MAX_PIXELS, &result, &error))
-        fail_msg("%s", error.text);
-    free(file.bytes);
-    for (size_t i = 3; result.is_opaque && i < image_bytes(result.width, result.height); i += 4)
-        assert_int_equal(result.pixels[i], 255);
-    return result;
-}
+#include "recipes.h"
 
 static void assert_refused(const void *bytes, size_t size, uint64_t max_pixels, const char *cause) {
     image result;
@@ -172,7 +58,7 @@ TEST(every_jpeg_colour_space_becomes_rgba8) {
         {{JCS_EXT_RGBX, JCS_GRAYSCALE}, {124, 124, 124, 255}},
         {{JCS_CMYK, JCS_CMYK}, {160, 80, 40, 255}},
         {{JCS_CMYK, JCS_YCCK}, {160, 80, 40, 255}},
-        {{JCS_CMYK, JCS_CMYK, .is_not_adobe = true}, {11, 31, 41, 255}},
+        {{JCS_CMYK, JCS_CMYK, .is_not_adobe = true}, {160, 80, 40, 255}},
     };
     PICTURE source = picture_flat(20, 9, RGBA(200, 100, 50, 204));
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -205,53 +91,156 @@ TEST(all_eight_orientations_come_out_upright) {
     }
 }
 
-TEST(only_an_rgb_profile_is_carried) {
-    PICTURE colour = picture_noise(4, 4, 1);
-    picture_add_profile(&colour, "RGB ");
-    for (image_format format = IMAGE_PNG; format <= IMAGE_JPEG; format++) {
-        PICTURE got = decoded(encoded(&colour, format));
-        assert_int_equal(got.profile_size, colour.profile_size);
-        assert_memory_equal(got.profile, colour.profile, colour.profile_size);
+TEST(an_orientation_counts_in_any_type_and_byte_order) {
+    static const char spellings[][26] = {
+        "II*\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\6",       "II*\0\10\0\0\0\1\0\22\1\4\0\1\0\0\0\6",
+        "MM\0*\0\0\0\10\0\1\1\22\0\4\0\0\0\1\0\0\0\6", "MM\0*\0\0\0\10\0\1\1\22\0\1\0\0\0\1\6",
+        "II*\0\10\0\0\0\1\0\22\1\10\0\1\0\0\0\6",      "II*\0\10\0\0\0\1\0\22\1\11\0\1\0\0\0\6"};
+    PICTURE source = picture_noise(9, 5, 1);
+    PICTURE plain = decoded(encoded(&source, IMAGE_JPEG));
+    PICTURE want = picture_turned(&plain);
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++) {
+        blob file = encoded(&source, IMAGE_JPEG);
+        insert_jpeg_segment(&file, JPEG_APP0 + 1, "Exif\0", 6, spellings[i], sizeof *spellings);
+        PICTURE got = decoded(file);
+        assert_pictures_near(&got, &want, 0);
     }
-    PICTURE grey = {0};
-    picture_add_profile(&grey, "GRAY");
-    PICTURE got =
-        decoded(make_png((png_recipe){PNG_COLOR_TYPE_GRAY, 8, 0, 1, 1, "a", .profile_of = &grey}));
-    assert_null(got.profile);
 }
 
-TEST(a_jpeg_shows_the_image_over_black) {
-    PICTURE source = picture_flat(8, 8, RGBA(200, 100, 250, 51));
-    PICTURE want = picture_flat(8, 8, RGBA(40, 20, 50, 255));
-    PICTURE got = decoded(encoded(&source, IMAGE_JPEG));
-    assert_pictures_near(&got, &want, 2);
+TEST(every_written_format_is_read_back_with_its_metadata) {
+    PICTURE source = picture_flat(32, 16, RGBA(200, 100, 50, 77));
+    picture_add_profile(&source, "RGB ");
+    source.sphere = (image_sphere){0.25, 0.125, 0.5, 0.25, {12.5, -3}};
+    for (image_format format = IMAGE_PNG; format <= IMAGE_TIFF; format++) {
+        PICTURE want = picture_flat(32, 16, RGBA(200, 100, 50, format == IMAGE_JPEG ? 255 : 77));
+        PICTURE got = decoded(encoded(&source, format));
+        assert_pictures_near(&got, &want, image_format_is_deep(format) ? 0 : 3);
+        assert_int_equal(got.profile_size, source.profile_size);
+        assert_memory_equal(got.profile, source.profile, source.profile_size);
+        assert_memory_equal(&got.sphere, &source.sphere, sizeof got.sphere);
+    }
 }
 
-TEST(a_file_cut_at_any_byte_is_refused) {
-    PICTURE source = picture_noise(17, 17, 1);
-    blob files[] = {encoded(&source, IMAGE_PNG), encoded(&source, IMAGE_JPEG),
-                    make_jpeg(&source, (jpeg_recipe){JCS_EXT_RGBX, JCS_YCbCr, true})};
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-        for (size_t size = 1; size < files[i].size; size++)
-            assert_refused(files[i].bytes, size, IMAGE_MAX_PIXELS, "truncated");
-        free(files[i].bytes);
+TEST(heic_and_avif_are_read) {
+    PICTURE want = picture_flat(64, 64, RGBA(200, 100, 50, 255));
+    for (int i = 0; i < 2; i++) {
+        blob file = saved_by_vips(&want, i ? ".heic[Q=90]" : ".avif[Q=90,effort=0]");
+        if (!file.size) {
+            image_free(&want);
+            skip();
+        }
+        assert_refused(file.bytes, file.size - 9, IMAGE_MAX_PIXELS, "truncated");
+        assert_refused(file.bytes, file.size, 4095, "64x64 is above the limit");
+        PICTURE got = decoded(file);
+        assert_pictures_near(&got, &want, 3);
+    }
+}
+
+TEST(an_untidy_jpeg_reads_as_a_clean_one) {
+    enum { STRAY_IN_HEADER, STRAY_AT_END, TRAILER, TRAILER_ALONE, NO_END, TWO_PROFILES, COUNT };
+    static const jpeg_recipe recipes[] = {{JCS_EXT_RGBX, JCS_YCbCr},
+                                          {JCS_EXT_RGBX, JCS_YCbCr, .is_progressive = true},
+                                          {JCS_EXT_RGBX, JCS_YCbCr, .restart_interval = 1}};
+    static const char junk[] = "Image_UTC_Data, and more bytes than any padding has";
+    PICTURE source = picture_noise(40, 33, 1);
+    picture_add_profile(&source, "RGB ");
+    for (size_t i = 0; i < COUNT * sizeof recipes / sizeof *recipes; i++) {
+        size_t flaw = i % COUNT;
+        PICTURE want = decoded(make_jpeg(&source, recipes[i / COUNT]));
+        blob file = make_jpeg(&source, recipes[i / COUNT]);
+        file.size -= flaw == TRAILER_ALONE || flaw == NO_END ? 2 : 0;
+        if (flaw == TRAILER || flaw == TRAILER_ALONE)
+            insert_bytes(&file, file.size, "\0\0SEF\xff\x31\xff\xda\0\2T", 12);
+        if (flaw == STRAY_IN_HEADER || flaw == STRAY_AT_END)
+            insert_bytes(&file, flaw == STRAY_AT_END ? file.size - 2 : 20, junk, sizeof junk);
+        for (int copy = 0; flaw == TWO_PROFILES && copy < 2; copy++)
+            insert_jpeg_profile(&file, source.profile, source.profile_size);
+        PICTURE got = decoded(file);
+        assert_pictures_near(&got, &want, 0);
+    }
+}
+
+TEST(an_untidy_png_reads_as_a_clean_one) {
+    PICTURE want = picture_noise(19, 13, 1);
+    blob file = encoded(&want, IMAGE_PNG);
+    insert_png_chunk(&file, "tEXt", "Title\0A", 7);
+    *(char *)memmem(file.bytes, file.size, "Title", 5) = 't';
+    insert_png_chunk(&file, "iCCP", "p\0\0not zlib", 11);
+    file.size -= 12; /* IEND */
+    PICTURE got = decoded(file);
+    assert_pictures_near(&got, &want, 0);
+}
+
+TEST(a_file_whose_pixels_are_cut_anywhere_is_refused) {
+    PICTURE source = picture_noise(17, 9, 1);
+    const struct {
+        blob file;
+        size_t tail, step; /* The bytes after its pixels, and between two cuts. */
+    } cases[] = {{encoded(&source, IMAGE_PNG), 12, 7},
+                 {encoded(&source, IMAGE_JPEG), 3, 5},
+                 {make_jpeg(&source, (jpeg_recipe){JCS_EXT_RGBX, JCS_YCbCr, true}), 3, 1},
+                 {encoded(&source, IMAGE_WEBP), 400, 7},
+                 {encoded(&source, IMAGE_TIFF), 200, 7}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        blob file = cases[i].file;
+        for (size_t size = 12; size + cases[i].tail < file.size; size += cases[i].step)
+            assert_refused(file.bytes, size, IMAGE_MAX_PIXELS, "truncated");
+        free(file.bytes);
+    }
+}
+
+TEST(a_jpeg_with_too_many_scans_is_refused) {
+    PICTURE source = picture_noise(8, 8, 1);
+    blob file = make_jpeg(&source, (jpeg_recipe){JCS_EXT_RGBX, JCS_YCbCr, true});
+    for (int i = 0; i < 500; i++)
+        insert_bytes(&file, file.size - 2, "\xff\xda\0\10\1\1\0\1\77\0\0", 11);
+    assert_refused(file.bytes, file.size, IMAGE_MAX_PIXELS, "500 scans");
+    free(file.bytes);
+}
+
+TEST(gpano_is_found_in_attributes_or_elements) {
+#define XMP(text) "<rdf:Description xmlns:G='http://ns.google.com/photos/1.0/panorama/'" text
+    static const struct {
+        const char *xmp;
+        image_sphere want;
+    } cases[] = {
+        {XMP(" G:FullPanoWidthPixels = '400' G:FullPanoHeightPixels='200' G:CroppedAreaTopPixels="
+             "\"50\" G:CroppedAreaImageWidthPixels='100' G:CroppedAreaImageHeightPixels='100'/>"),
+         {0, 0.25, 0.25, 0.5}},
+        {XMP("><G:FullPanoWidthPixels>400</G:FullPanoWidthPixels><G:CroppedAreaLeftPixels>\n-100<"
+             "/G:CroppedAreaLeftPixels><G:CroppedAreaImageWidthPixels>200</G:CroppedAreaImageWidth"
+             "Pixels><G:CroppedAreaImageHeightPixels>200</G:CroppedAreaImageHeightPixels>"),
+         {0.75, 0, 0.5, 1}},
+        {XMP(" G:FullPanoWidthPixels='nan' G:CroppedAreaImageWidthPixels='9'/>"), {0, 0, 1, 1}},
+        {XMP(" G:ProjectionType='cylindrical'/>"), {0}}};
+    static const char label[] = "http://ns.adobe.com/xap/1.0/";
+    PICTURE source = picture_noise(8, 8, 1);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        blob file = encoded(&source, IMAGE_JPEG);
+        insert_jpeg_segment(&file, JPEG_APP0 + 1, label, sizeof label, cases[i].xmp,
+                            strlen(cases[i].xmp));
+        PICTURE got = decoded(file);
+        assert_memory_equal(&got.sphere, &cases[i].want, sizeof got.sphere);
     }
 }
 
 TEST(damage_and_excess_are_refused_with_their_cause) {
     PICTURE source = picture_noise(40, 40, 1);
     assert_refused("", 0, 1, "empty");
-    assert_refused("GIF89a", 6, 1, "not a PNG or JPEG");
+    blob gif = saved_by_vips(&source, ".gif");
+    assert_refused(gif.bytes, gif.size, 1600, "not a JPEG, PNG");
+    free(gif.bytes);
+    assert_refused("<svg width='1' height='1'/>", 27, 1, "not a JPEG, PNG");
 
     blob png = encoded(&source, IMAGE_PNG);
     assert_refused(png.bytes, png.size, 1599, "40x40 is above the limit");
     png.bytes[png.size / 2] ^= 1;
-    assert_refused(png.bytes, png.size, 1600, "bad PNG");
+    assert_refused(png.bytes, png.size, 1600, "damaged");
     free(png.bytes);
 
     blob jpeg = encoded(&source, IMAGE_JPEG);
     memcpy(jpeg.bytes + jpeg.size / 2, (uint8_t[]){0xff, JPEG_EOI}, 2);
-    assert_refused(jpeg.bytes, jpeg.size, 1600, "premature end");
+    assert_refused(jpeg.bytes, jpeg.size, 1600, "truncated");
     char *frame = memmem(jpeg.bytes, jpeg.size, "\xff\xc0", 2);
     memset(frame + 5, 0x50, 4);
     assert_refused(jpeg.bytes, jpeg.size, UINT64_MAX, "20560x20560 is above the limit");
@@ -262,7 +251,12 @@ TEST_MAIN(cmocka_unit_test(every_png_layout_becomes_rgba8),
           cmocka_unit_test(an_interlaced_png_is_whole),
           cmocka_unit_test(every_jpeg_colour_space_becomes_rgba8),
           cmocka_unit_test(all_eight_orientations_come_out_upright),
-          cmocka_unit_test(only_an_rgb_profile_is_carried),
-          cmocka_unit_test(a_jpeg_shows_the_image_over_black),
-          cmocka_unit_test(a_file_cut_at_any_byte_is_refused),
+          cmocka_unit_test(an_orientation_counts_in_any_type_and_byte_order),
+          cmocka_unit_test(every_written_format_is_read_back_with_its_metadata),
+          cmocka_unit_test(heic_and_avif_are_read),
+          cmocka_unit_test(an_untidy_jpeg_reads_as_a_clean_one),
+          cmocka_unit_test(an_untidy_png_reads_as_a_clean_one),
+          cmocka_unit_test(a_file_whose_pixels_are_cut_anywhere_is_refused),
+          cmocka_unit_test(a_jpeg_with_too_many_scans_is_refused),
+          cmocka_unit_test(gpano_is_found_in_attributes_or_elements),
           cmocka_unit_test(damage_and_excess_are_refused_with_their_cause))

@@ -30,7 +30,7 @@ TEST(a_batch_of_many_shapes_survives_its_bad_files) {
     write_file("out/cut.png", "old", 3);
 
     assert_int_equal(tool_run(command), 1);
-    assert_complaints(4, "text.png: not a PNG or JPEG file");
+    assert_complaints(4, "text.png: not a JPEG, PNG");
     assert_complaints(4, "missing.png: No such file");
     assert_complaints(4, "cut.png: the file is truncated");
     assert_complaints(4, "wide.png: 300000x1 is above this device's limit");
@@ -137,6 +137,12 @@ TEST(a_mistake_gets_one_line_before_any_work) {
         {"a.png -o b.png --size 5", "--size '5'", 2},
         {"a.png -o b.png --size 4294967297x1", "--size '4294967297x1'", 2},
         {"a.png -o b.png --size 65536x65536", "above the limit", 2},
+        {"a.png -o b.png --size x", "--size 'x'", 2},
+        {"a.png -o b.png --size 5x5x", "--size '5x5x'", 2},
+        {"a.png -o b.png --size -5%", "--size '-5%'", 2},
+        {"a.png -o b.png --size 1e9%", "above the limit", 1},
+        {"a.png -o b.webp --size 16384x1", "WebP's sides can be up to 16383", 1},
+        {"a.png -o b.jpg --background fff", "--background 'fff'", 2},
         {"a.png -o b.png --rotate nan", "--rotate 'nan'", 2},
         {"a.png -o b.png --rotate 1e999", "--rotate '1e999'", 2},
         {"a.png -o b.png --rotate 9\n0", "--rotate '9?0'", 2},

@@ -195,6 +195,57 @@ TEST(a_view_has_no_step_at_the_back) {
     }
 }
 
+TEST(a_view_does_not_alias_even_at_a_pole) {
+    /* Red has stripes along the meridians, and green along the parallels. */
+    PICTURE source = picture_flat(1200, 600, RGBA(0, 0, 0, 255));
+    for (uint32_t y = 0; y < source.height; y++)
+        for (uint32_t x = 0; x < source.width; x++)
+            memcpy(pixel_at(&source, x, y), RGBA(x % 3 ? 0 : 255, y % 3 ? 0 : 255, 0, 255), 4);
+    for (int pitch = -90; pitch <= 90; pitch += 45)
+        for (uint32_t side = 11; side < 60; side *= 2) {
+            PICTURE want = picture_flat(side, side, RGBA(85, 85, 0, 255));
+            PICTURE got = warped(&source, (warp_request){side, side, 0, true, 170, pitch, 70});
+            for (size_t i = 1; abs(pitch) == 90 && i < image_bytes(side, side); i += 4)
+                got.pixels[i] = 85; /* The rings end at the pole, so their mean differs there. */
+            assert_pictures_near(&got, &want, 6);
+        }
+
+    /* Here the view is finer than the rows, but the columns still crowd together. */
+    PICTURE near = warped(&source, (warp_request){41, 41, 0, true, 0, 90, 6});
+    for (uint32_t y = 0; y < near.height; y++)
+        for (uint32_t x = 0; x < near.width; x++)
+            assert_in_range(pixel_at(&near, x, y)[0], 85 - 3, 85 + 3);
+}
+
+/* As v360 samples it: bilinear, with the outermost pixels on the poles and the 180th meridian. */
+TEST(a_view_finer_than_its_panorama_is_bilinear) {
+    PICTURE source = picture_noise(120, 60, 1);
+    for (size_t i = 3; i < image_bytes(120, 60); i += 4)
+        source.pixels[i] = 255;
+    PICTURE got = warped(&source, (warp_request){64, 48, 0, true, 0, 0, 90});
+    for (uint32_t y = 0; y < got.height; y++)
+        for (uint32_t x = 0; x < got.width; x++) {
+            double right = (x - 31.5) / 32, down = (y - 23.5) / 32;
+            double u = (atan(right) / (2 * M_PI) + 0.5) * 119;
+            double v = (atan2(down, hypot(right, 1)) / M_PI + 0.5) * 59, want = 0;
+            for (uint32_t j = (uint32_t)v; j <= (uint32_t)v + 1; j++)
+                for (uint32_t i = (uint32_t)u; i <= (uint32_t)u + 1; i++)
+                    want += (1 - fabs(i - u)) * (1 - fabs(j - v)) * pixel_at(&source, i, j)[0];
+            assert_true(fabs(pixel_at(&got, x, y)[0] - want) < 0.6);
+        }
+}
+
+TEST(a_part_of_a_panorama_can_cross_the_back_and_is_clear_outside) {
+    PICTURE source = ramps(120, 60); /* From 135 to -135 degrees, and 22.5 up and down. */
+    warp_request request = {41, 41, 0, true, 180, 0, 120, .part = {0.875, 0.375, 0.25, 0.25}};
+    PICTURE got = warped(&source, request);
+    assert_pixel_near(pixel_at(&got, 20, 20), RGBA(60, 30, 0, 255), 1);
+    assert_pixel_near(pixel_at(&got, 20 - 7, 20), RGBA(60 - 41, 30, 0, 255), 1);
+    assert_pixel_near(pixel_at(&got, 20 + 7, 20), RGBA(60 + 41, 30, 0, 255), 1);
+    for (uint32_t side = 0; side <= 40; side += 40)
+        assert_int_equal(pixel_at(&got, side, 20)[3] | pixel_at(&got, 20, side)[3], 0);
+}
+
 TEST(one_pixel_fills_any_view) {
     PICTURE source = picture_flat(1, 1, RGBA(9, 8, 7, 200));
     PICTURE want = picture_flat(9, 9, RGBA(9, 8, 7, 200));
@@ -260,5 +311,8 @@ TEST_MAIN(CASE(right_angles_keep_every_byte), CASE(an_image_too_wide_for_a_mipma
           CASE(hidden_colour_does_not_bleed),
           CASE(any_angle_turns_clockwise_with_a_transparent_outside),
           CASE(a_view_looks_right_and_up_with_square_pixels), CASE(a_view_has_no_step_at_the_back),
+          CASE(a_view_does_not_alias_even_at_a_pole),
+          CASE(a_view_finer_than_its_panorama_is_bilinear),
+          CASE(a_part_of_a_panorama_can_cross_the_back_and_is_clear_outside),
           CASE(one_pixel_fills_any_view), CASE(a_resident_mipmap_serves_several_sizes),
           CASE(one_graph_warps_each_queued_frame_in_its_own_memory))

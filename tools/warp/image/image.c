@@ -26,7 +26,9 @@ bool image_take_warning(void) {
 
 static void start(void) {
     g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, on_warning, NULL);
-    if (VIPS_INIT("weir"))
+    /* Where the system has no libvips, it looks for its modules from the program's folder. */
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    if (VIPS_INIT(program ? program : "weir"))
         vips_error_exit("cannot start libvips");
     /* No file is read twice, and callers already give each image a thread. */
     vips_cache_set_max(0);

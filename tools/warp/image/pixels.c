@@ -69,7 +69,7 @@ static bool convert_colours(const image_reader *reader, VipsImage **at) {
     if (!reader->profile && find_profile(*at, is_cmyk ? "CMYK" : "GRAY", &size) &&
         (is_cmyk || (*at)->Bands < 3) &&
         APPLY(at, vips_icc_transform, "srgb", "embedded", TRUE, "intent", VIPS_INTENT_PERCEPTUAL,
-              "depth", is_wide ? 16 : 8, NULL))
+              "black_point_compensation", TRUE, "depth", is_wide ? 16 : 8, NULL))
         return true;
     return !is_cmyk || mix_inks(at);
 }

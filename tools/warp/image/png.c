@@ -64,7 +64,8 @@ static uint8_t *append(uint8_t *end, const uint8_t *data) {
 static const uint8_t *find_xmp(const image_reader *reader) {
     static const char keyword[] = "XML:com.adobe.xmp";
     for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
-        if (has_type(chunk, "iTXt") && number_at(chunk) > sizeof keyword &&
+        if ((has_type(chunk, "iTXt") || has_type(chunk, "tEXt") || has_type(chunk, "zTXt")) &&
+            number_at(chunk) > sizeof keyword &&
             memcmp(chunk + DATA_OFFSET, keyword, sizeof keyword) == 0 && is_intact(chunk))
             return chunk + DATA_OFFSET;
     return NULL;
