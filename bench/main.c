@@ -9,6 +9,14 @@
 enum { EXIT_USAGE = 2, MAX_COPY_THREADS = 1024 };
 
 static const bench_entry entries[] = {
+    {"tensor", bench_tensor, BENCH_FRAMES_PER_S, 3,
+     "1080p NV12 on the device to a letterboxed, normalised, planar 640 x 640 f16 tensor, in "
+     "batches of 32",
+     "the fastest chain of NPP calls, in a graph"},
+    {"tensor_pinned", bench_tensor_pinned, BENCH_FRAMES_PER_S, 0.95,
+     "the same from memory that is pinned in place", "only copying the frames from pinned memory"},
+    {"tensor_malloc", bench_tensor_malloc, BENCH_FRAMES_PER_S, 0.8, "the same from malloc memory",
+     "only copying the frames from pinned memory"},
     {"launch", bench_launch, BENCH_US, 0.95,
      "enqueue a kernel with a buffer and a texture argument", "cuLaunchKernel"},
     {"graph_launch", bench_graph_launch, BENCH_US, 0.90, "launch a 10-node executable",
@@ -43,6 +51,8 @@ static const bench_entry entries[] = {
      "the same kernels, with the driver's pageable copies"},
     {"frames_tuned", bench_frames_tuned, BENCH_FRAMES_PER_S, 1, "the same frames",
      "uv_queue_work threads, pinned double buffers and NPP's resize, at their best setting"},
+    {"frames_pinned", bench_frames_pinned, BENCH_FRAMES_PER_S, 1.1,
+     "the same frames, pinned in place", "that of frames_tuned"},
     {"host_step", bench_host_step, BENCH_US, 2.8, "a kernel and an empty host step, in a graph",
      "a driver host node"},
     {"host_parallel", bench_host_parallel, BENCH_MS, 7, "8 streams with 10 host jobs of 1 ms each",
@@ -62,6 +72,9 @@ static const bench_entry entries[] = {
      "cuArray3DCreate, cuMemcpy3DAsync and cuArrayDestroy"},
     {"mipgen", bench_mipgen, BENCH_US, 1.5, "the full mip chain of a 4K RGBA8 image",
      "one plain kernel for each level, in a graph"},
+    {"mipgen_worst", bench_mipgen_worst, BENCH_US, 1.2,
+     "the same for the worst of odd RGBA8, sRGB, unorm16, float16 and float32",
+     "one plain kernel for each level, in a graph"},
     {"partition", bench_partition, BENCH_US, 5,
      "the p99 latency of a small job in its own partition, while long kernels fill the rest",
      "a stream of the highest priority, with no partition"},
@@ -80,6 +93,11 @@ static const bench_entry entries[] = {
      "the raw driver"},
     {"stream_churn", bench_stream_churn, BENCH_US, 5,
      "create and release a stream, with 1,000 alive", "cuStreamCreate and cuStreamDestroy"},
+    {"compile_cached", bench_compile_cached, BENCH_MS, 20,
+     "make a module from source and find its kernel, in a new process, with a warm cache",
+     "loading NVRTC, compiling, cuModuleLoadData and cuModuleGetFunction"},
+    {"cpu_barrier", bench_cpu_barrier, BENCH_NS, 10,
+     "a thread's share of a barrier in a block of 256, always on the CPU device", "swapcontext"},
 };
 
 static const char usage[] =
@@ -96,6 +114,7 @@ static const char usage[] =
 
 typedef struct request {
     weir_context_options options;
+    const char *child_side; /* Set by compile_cached for its own processes. */
     bool is_json, is_selective, is_selected[COUNT_OF(entries)];
 } request;
 
@@ -134,6 +153,7 @@ static request parse_arguments(int argc, char **argv) {
     static const struct option flags[] = {{"json", no_argument, NULL, 'j'},
                                           {"device", required_argument, NULL, 'd'},
                                           {"copy-threads", required_argument, NULL, 't'},
+                                          {"compile-child", required_argument, NULL, 'c'},
                                           {"list", no_argument, NULL, 'l'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
@@ -143,6 +163,7 @@ static request parse_arguments(int argc, char **argv) {
         case 'j': asked.is_json = true; break;
         case 'd': asked.options.device = optarg; break;
         case 't': asked.options.num_copy_threads = parse_threads(optarg); break;
+        case 'c': asked.child_side = optarg; break;
         case 'l': list_entries(); finish();
         case 'h': fputs(usage, stdout); finish();
         default: exit(EXIT_USAGE); /* getopt has said why. */
@@ -158,6 +179,12 @@ int main(int argc, char **argv) {
     request asked = parse_arguments(argc, argv);
     weir_device_info device = WEIR_OPTIONS_INIT(weir_device_info);
     bench_open(&asked.options, &device);
+    if (asked.child_side) {
+        bench_compile_child(asked.child_side);
+        bench_close();
+        finish();
+    }
+    bench_load_kernels();
     bench.is_verbose = !asked.is_json;
     if (!asked.is_json)
         bench_print_heading(&device);

@@ -3,6 +3,7 @@
 #include "blit_tensor.cuh"
 #include "copy_pixels.cuh"
 #include "copy_texels.cuh"
+#include "mip_direct.cuh"
 #include "mip_even.cuh"
 #include "mip_tiles.cuh"
 
