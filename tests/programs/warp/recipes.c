@@ -92,6 +92,14 @@ image decoded(blob file) {
     return result;
 }
 
+/* The HEVC encoder, which only these tests use, leaks. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the name is the sanitizer's. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:libx265\n";
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+
 blob saved_by_vips(const image *source, const char *suffix) {
     blob made = {0};
     image_start();

@@ -7,6 +7,20 @@
 
 #include "reader.h"
 
+/*
+ * ThreadSanitizer calls this, if it is linked. It cannot see GLib's locks, so it would report the
+ * memory that the threads of libvips hand to each other.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the name is the sanitizer's. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void) {
+#define SKIP(name) "called_from_lib:lib" name ".so\n"
+    return SKIP("vips") SKIP("glib-2.0") SKIP("gobject-2.0") SKIP("gio-2.0") SKIP("orc-0.4")
+        SKIP("lcms2") SKIP("exif") SKIP("jpeg") SKIP("png16") SKIP("spng") SKIP("z") SKIP("tiff")
+            SKIP("deflate") SKIP("webp") SKIP("webpmux");
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+
 static _Thread_local bool has_warned;
 
 /* libvips would print each flaw that it gets past. */
