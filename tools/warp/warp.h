@@ -21,13 +21,13 @@ typedef struct warp_request {
     bool is_view;           /* The source is an equirectangular panorama. */
     double yaw, pitch;      /* To the right, and up. */
     double fov;             /* Horizontal, above 0 and below 180. */
-    bool is_opaque;         /* An RGBA source's alpha is 255 everywhere. */
+    warp_part part;         /* For a view. */
+    double scale;           /* Of the source's size, for an output with no side given. Zero is 1. */
     warp_format source_format, result_format; /* WARP_RGBA64 is for both or neither. */
     /* Of both, where they are YUV. By default, the size of the first that is gives the matrix. */
     weir_color_matrix matrix;
     bool is_full_range;
-    double scale;   /* Of the source's size, for an output with no side given. Zero is 1. */
-    warp_part part; /* For a view. */
+    bool is_opaque; /* An RGBA source's alpha is full everywhere. */
     bool is_flat;   /* Show the picture over `background`, as a YUV result always does. */
     uint8_t background[3];
 } warp_request;

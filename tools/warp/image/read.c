@@ -114,6 +114,11 @@ static bool read_header(image_reader *reader, image *out, image_error *error) {
     return image_check_size(reader->width, reader->height, IMAGE_MAX_PIXELS, error);
 }
 
+static bool prepare(image_reader *reader, image_error *error) {
+    const image_loader *loader = reader->loader;
+    return loader && (!loader->prepare || loader->prepare(reader, error));
+}
+
 image_reader *image_open(FILE *file, image *out, image_error *error) {
     *out = (image){0};
     image_start();
@@ -121,8 +126,7 @@ image_reader *image_open(FILE *file, image *out, image_error *error) {
     if (!reader)
         image_fail_memory(error);
     else if (read_signature(reader, file, error) && read_rest(reader, file, error) &&
-             (!reader->loader->prepare || reader->loader->prepare(reader, error)) &&
-             read_header(reader, out, error))
+             prepare(reader, error) && read_header(reader, out, error))
         return reader;
     image_close(reader);
     return NULL;
