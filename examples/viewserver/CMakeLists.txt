@@ -9,7 +9,6 @@ add_library(viewserver OBJECT body.c conditions.c connections.c demo.c device.c 
                               http.c lag.c linger.c listen.c main.c metrics.c nvjpeg.c offload.c
                               options.c page.c parse.c profile.c request.c routes.c scratch.c
                               store.c uploads.c views.c)
-weir_add_kernels(viewserver flatten_kernels flatten.cu)
 target_link_libraries(viewserver PUBLIC weir_image weir_warp weir::weir
                                         PkgConfig::weir_microhttpd m ${CMAKE_DL_LIBS})
 set(page "${CMAKE_CURRENT_SOURCE_DIR}/page")

@@ -6,7 +6,7 @@
 #include "profile.h"
 
 /* As image_encode() has them, so that a view looks the same from either encoder. */
-enum { QUALITY = 92, SUBSAMPLING = NVJPEG_CSS_444, BACKGROUND = 0 };
+enum { QUALITY = 92, SUBSAMPLING = NVJPEG_CSS_444 };
 
 /* What a native launch gets a copy of. */
 typedef struct task {
@@ -88,10 +88,12 @@ static weir_status launch(encoder *self, weir_native_fn run, const image *header
 }
 
 weir_status encoder_enqueue(encoder *self, const image *header, encoded *out) {
-    uint32_t num_pixels = header->width * header->height;
-    TRY(weir_launch(self->stream, self->flatten, WEIR_LAUNCH_OPTIONS(.threads = {num_pixels}),
-                    WEIR_ARGS(weir_arg_buffer(self->rgba), weir_arg_buffer(self->rgb),
-                              weir_arg_u32(num_pixels), weir_arg_u32(BACKGROUND))));
+    /* nvJPEG takes no alpha, and a view has no use for it. */
+    weir_image rgba = {WEIR_IMAGE_RGBA, header->width, header->height,
+                       .span = weir_span_buffer(self->rgba)};
+    weir_image rgb = {WEIR_IMAGE_RGB, header->width, header->height,
+                      .span = weir_span_buffer(self->rgb)};
+    TRY(weir_blit(self->stream, &rgb, &rgba, 1, NULL));
     return launch(self, encode, header, out);
 }
 
@@ -125,7 +127,6 @@ bool encoder_open(encoder *self, const nvjpeg *api, const device *shared, weir_s
                   weir_buffer *pinned, problem *why) {
     *self = (encoder){.api = api,
                       .stream = stream,
-                      .flatten = shared->flatten,
                       .pinned = pinned,
                       .device_memory = {api->cuMemAlloc_v2, api->cuMemFree_v2},
                       .pinned_memory = {api->cuMemAllocHost_v2, api->cuMemFreeHost}};

@@ -13,7 +13,6 @@
 typedef struct encoder {
     const nvjpeg *api;
     weir_stream *stream; /* Borrowed, as are the next two. */
-    weir_kernel *flatten;
     weir_buffer *pinned; /* Where the JPEG arrives. */
     weir_buffer *rgba;   /* The input, on the device, with room for the largest view. */
     weir_buffer *rgb;

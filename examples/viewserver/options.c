@@ -13,7 +13,7 @@
 static const char usage[] =
     "Usage: example-viewserver [OPTION...] [IMAGE...]\n"
     "\n"
-    "Serves views of equirectangular panoramas, PNG or JPEG. Each IMAGE is named after its file,\n"
+    "Serves views of equirectangular panoramas. Each IMAGE is named after its file,\n"
     "without the extension. With none, it makes one that is named 'demo'.\n"
     "\n"
     "  --port N            0 picks a free one (default: 8080)\n"

@@ -1,8 +1,8 @@
 /* A view waits for a slot, is sampled in the slot's stream, is encoded, and is sent. */
 #include "views.h"
 
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A strip thinner than this is cheap to encode on the CPU, which is known to take any shape. */
 enum { MIN_NVJPEG_SIDE = 32 };
@@ -71,12 +71,15 @@ static void on_stream_done(weir_status status, void *data) {
     finish(slot);
 }
 
-/* The smallest level that still has a texel for each pixel at the centre of the view. */
-static uint32_t choose_level(const panorama *source, const warp_request *angles) {
-    double radians_per_pixel = 2 * tan(angles->fov * M_PI / 360) / angles->width;
-    double texels_per_radian = fmin(source->header.width / 2.0, source->header.height) / M_PI;
-    double level = log2(fmax(radians_per_pixel * texels_per_radian, 1));
-    return (uint32_t)fmin(level, weir_mipmap_count_levels(source->mipmap) - 1);
+/* A JPEG has no alpha, so the picture goes over white. */
+static warp_plan make_plan(const view *job) {
+    const image *source = &job->source->header;
+    const image_sphere *at = &source->sphere;
+    warp_request request = job->angles;
+    request.part = (warp_part){at->left, at->top, at->width, at->height};
+    request.is_flat = true;
+    memset(request.background, UINT8_MAX, sizeof request.background);
+    return warp_make_plan(&request, source->width, source->height);
 }
 
 /* Borrowed from the panorama: a new texture for each view would cost as much as its launch. */
@@ -92,16 +95,15 @@ static weir_status get_texture(panorama *source, uint32_t index, weir_texture **
 
 static weir_status sample(view_slot *slot, const view *job, weir_buffer *out) {
     weir_texture *level;
-    weir_texel_info texels = WEIR_OPTIONS_INIT(weir_texel_info);
-    TRY(get_texture(job->source, choose_level(job->source, &job->angles), &level));
-    TRY(weir_texture_get_info(level, &texels));
-    warp_plan plan = warp_make_plan(&job->angles, texels.width, texels.height);
+    warp_plan plan = make_plan(job);
+    TRY(get_texture(job->source, plan.level, &level));
     return warp_sample_texture(slot->stream, slot->owner->device->warp, &plan, level, out);
 }
 
 static weir_status enqueue(view_slot *slot, view *job) {
     image *picture = &job->picture;
     *picture = job->source->header;
+    picture->sphere = (image_sphere){0};
     picture->width = job->angles.width;
     picture->height = job->angles.height;
     if (slot->owner->has_nvjpeg && picture->width >= MIN_NVJPEG_SIDE &&
