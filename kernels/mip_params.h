@@ -25,10 +25,10 @@ enum {
 
 /*
  * The steps that halve a patch of an even kernel to one texel, by a texel's bytes. With a patch of
- * 4 x 4 of the widest, each of a warp's reads and writes would be spread over many of an array's
+ * 4 x 4 wide texels, each of a warp's reads and writes would be spread over many of an array's
  * tiles.
  */
-#define WEIR__MIP_PATCH_STEPS(bytes) ((bytes) >= 16 ? 1U : 2U)
+#define WEIR__MIP_PATCH_STEPS(bytes) ((bytes) >= 8 ? 1U : 2U)
 #define WEIR__MIP_EVEN_STEPS(bytes) (WEIR__MIP_PATCH_STEPS(bytes) + WEIR__MIP_SHARED_STEPS)
 
 /* The texels that a thread of a direct kernel builds, by their bytes. */
