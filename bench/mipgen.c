@@ -229,22 +229,19 @@ static double speedup_of(const bench_result *result) {
     return result->costs[BENCH_BASELINE].seconds / result->costs[BENCH_WEIR].seconds;
 }
 
-/* Only the details have the odd sizes of floats. */
 void bench_mipgen_worst(bench_result *result) {
     /* The case before the first is `mipgen`. */
     for (size_t i = 1; i < 2 * COUNT_OF(kinds); i++) {
         const image_kind *kind = &kinds[i / 2];
-        const bool is_odd = i % 2, is_counted = !is_odd || i / 2 < FLOAT16;
-        if (!is_counted && !bench.is_verbose)
-            continue;
+        const bool is_odd = i % 2;
         bench_result one = {0};
         compare(kind, is_odd, &one);
         snprintf(one.note, sizeof one.note, "%s %s", is_odd ? "odd" : "even", kind->name);
         if (bench.is_verbose)
-            fprintf(stderr, "%-12s  weir %6.1f us  baseline %6.1f us  speedup %.2f%s\n", one.note,
+            fprintf(stderr, "%-12s  weir %6.1f us  baseline %6.1f us  speedup %.2f\n", one.note,
                     one.costs[BENCH_WEIR].seconds * 1e6, one.costs[BENCH_BASELINE].seconds * 1e6,
-                    speedup_of(&one), is_counted ? "" : "  (not counted)");
-        if (is_counted && (i == 1 || speedup_of(&one) < speedup_of(result)))
+                    speedup_of(&one));
+        if (i == 1 || speedup_of(&one) < speedup_of(result))
             *result = one;
     }
 }

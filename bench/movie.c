@@ -10,14 +10,15 @@ static weir_span span_of(weir_buffer *pinned, void *host, size_t size) {
 
 double movie_play_with_weir(void *state, bench_timer *timer) {
     movie *s = state;
+    const size_t in_flight = s->near_end ? MOVIE_PINNED_IN_FLIGHT : MOVIE_IN_FLIGHT;
     bench_start(timer);
     for (size_t i = 0; i < s->batch; i++) {
         const movie_frame *f = &s->frames[i % MOVIE_FRAMES];
-        OK(warp_launch(s->streams[i % MOVIE_IN_FLIGHT], &s->graphs[i % MOVIE_IN_FLIGHT],
+        OK(warp_launch(s->streams[i % in_flight], &s->graphs[i % in_flight],
                        span_of(f->pinned_in, f->in, s->in_bytes),
                        span_of(f->pinned_out, f->out, s->out_bytes)));
         if (s->near_end && i + MOVIE_FRAMES / 2 == s->batch)
-            OK(weir_event_record(s->streams[i % MOVIE_IN_FLIGHT], s->near_end));
+            OK(weir_event_record(s->streams[i % in_flight], s->near_end));
     }
     /* A wait can end a sixteenth late, so the long one ends while the device still has work. */
     if (s->near_end)

@@ -8,6 +8,8 @@
 enum {
     MOVIE_FRAMES = 32, /* 1 GB of 4K input, which is more than a CPU's cache holds. */
     MOVIE_IN_FLIGHT = 4,
+    MOVIE_PINNED_IN_FLIGHT =
+        2, /* With no staging, one going up and one coming down fill the link. */
     MOVIE_RAW_LANES = 2
 };
 
