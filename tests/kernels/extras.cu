@@ -10,7 +10,7 @@ template <class T> __device__ T sum_down(unsigned mask, T value) {
     return value;
 }
 
-/* CUDA leaves this undefined, but on an H200 lanes that take another branch add nothing. */
+/* CUDA leaves the sum undefined. On the CPU device, lanes that take another branch add nothing. */
 __global__ void absent_lanes(unsigned *result) {
     const unsigned lane = threadIdx.x % 32;
     const unsigned few = __ballot_sync(~0U, lane < 5);

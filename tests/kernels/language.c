@@ -223,6 +223,8 @@ TEST(the_rarer_built_in_functions_work) {
 }
 
 TEST(a_shuffle_from_an_absent_lane_gives_zero) {
+    if (t.is_gpu)
+        skip();
     WEIR_AUTO weir_module *module = kit_module(&extra_kernels);
     kit_check(module, "absent_lanes", WEIR_LAUNCH_OPTIONS(.grid = {2}, .block = {40}), NULL);
 }
