@@ -73,7 +73,7 @@ static const bench_entry entries[] = {
     {"mipgen", bench_mipgen, BENCH_US, 1.5, "the full mip chain of a 4K RGBA8 image",
      "one plain kernel for each level, in a graph"},
     {"mipgen_worst", bench_mipgen_worst, BENCH_US, 1.2,
-     "the same for the worst of sRGB, unorm16, float16, float32 and the integers' odd sizes",
+     "the same for the worst of odd sizes, sRGB, unorm16, float16 and float32",
      "one plain kernel for each level, in a graph"},
     {"partition", bench_partition, BENCH_US, 5,
      "the p99 latency of a small job in its own partition, while long kernels fill the rest",
