@@ -28,7 +28,7 @@ SPECIALIZED void mip_direct_row(weir_surf source, uint32_t bytes, int32_t x, int
     const int32_t width = WEIR__MIP_PATCH_WIDTH(bytes);
     texel_read_run(source, weir_at2d(x / width, y), bytes, 2 * (uint32_t)width, taps);
     if (is_odd)
-        taps[2 * width] = texel_read(source, weir_at2d(2 * (x + width), y), bytes);
+        taps[2 * (size_t)width] = texel_read(source, weir_at2d(2 * (x + width), y), bytes);
 }
 
 /* Rows below the image read as zero, and what is built of them is not written. */

@@ -63,9 +63,10 @@ SPECIALIZED uint32_t divide_rounded(wide_uint sum, wide_uint total, uint32_t bit
      * A GPU divides 64-bit integers slowly. With half added, the quotient is further from a whole
      * number than the two roundings can move it, so this is exact.
      */
-    if (bits == WEIR__MIP_DOUBLE_BITS)
-        return (uint32_t)((double)(2 * ((uint64_t)sum + (uint64_t)total / 2) + 1) *
-                          (0.5 / (double)(uint64_t)total));
+    if (bits == WEIR__MIP_DOUBLE_BITS) {
+        const uint64_t halves = 2 * ((uint64_t)sum + (uint64_t)total / 2) + 1;
+        return (uint32_t)((double)halves * (0.5 / (double)(uint64_t)total));
+    }
     if (bits == 64)
         return (uint32_t)(((uint64_t)sum + (uint64_t)total / 2) / (uint64_t)total);
     return (uint32_t)((sum + total / 2) / total);

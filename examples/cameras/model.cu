@@ -15,8 +15,8 @@ __global__ void find_bright(const __half *tensor, int side, box *boxes) {
     const __half *red = tensor + 3 * plane * blockIdx.x, *green = red + plane,
                  *blue = green + plane;
     box own = {side, side, 0, 0};
-    for (int y = threadIdx.y; y < side; y += blockDim.y)
-        for (int x = threadIdx.x; x < side; x += blockDim.x) {
+    for (int y = (int)threadIdx.y; y < side; y += (int)blockDim.y)
+        for (int x = (int)threadIdx.x; x < side; x += (int)blockDim.x) {
             const int i = y * side + x;
             if (__half2float(red[i]) + __half2float(green[i]) + __half2float(blue[i]) > 3 * 0.75f)
                 own = {min(own.left, x), min(own.top, y), max(own.right, x + 1), y + 1};

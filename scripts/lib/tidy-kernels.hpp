@@ -7,5 +7,6 @@
 #define __global__
 #define __device__
 #define __shared__ thread_local
+#define __grid_constant__
 #define __launch_bounds__(...)
 #define __cluster_dims__(...)

@@ -273,11 +273,6 @@ static bool unpark(weir__queue *queue) {
     return true;
 }
 
-bool weir__is_unhurried(const weir__queue *queue) {
-    const weir__command *first = first_of(&queue->trailing);
-    return first && first->serial > queue->last_hurried && !queue->parked.first;
-}
-
 static bool complete_first(weir__queue *queue) {
     weir__command *command = first_of(&queue->trailing);
     if (!command || !(weir__is_unhurried(queue) ? weir__is_passed(command->point)

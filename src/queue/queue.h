@@ -295,7 +295,10 @@ static inline weir__point weir__point_before(const weir__command *command) {
 bool weir__await_point(weir__queue *queue, weir__point point);
 
 /* With the schedule lock. Whether commands trail, and none is worth the watcher's CPU time. */
-bool weir__is_unhurried(const weir__queue *queue);
+static inline bool weir__is_unhurried(const weir__queue *queue) {
+    const weir__command *first = WEIR__ITEM(queue->trailing.first, weir__command, link);
+    return first && first->serial > queue->last_hurried && !queue->parked.first;
+}
 
 /*
  * Submits and polls on this thread, which must be one that may wait for the driver. Returns when

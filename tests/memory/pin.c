@@ -8,7 +8,9 @@
 
 #include "support/support.h"
 
-enum { PAGE = 4096, BYTES = 64 * PAGE, NUM_THREADS = 4 };
+#define PAGE ((size_t)4096)
+
+enum { BYTES = 64 * PAGE, NUM_THREADS = 4 };
 
 static _Alignas(PAGE) uint8_t memory[BYTES];
 static uint8_t seen[BYTES];

@@ -87,7 +87,7 @@ static crew *get_crew(uint32_t num_threads) {
     if (c && c->capacity >= num_threads)
         return c;
     destroy_crew(c);
-    c = malloc(sizeof *c);
+    c = calloc(1, sizeof *c);
     if (!c)
         return NULL;
     c->capacity = num_threads;
@@ -419,5 +419,6 @@ void weir__cpu_serve_blocks(const weir_cpu_kernel *kernel, weir_cpu_block *block
     block->skip_barriers = skip_barriers;
     if (setjmp(exit) == 0)
         hooks->take_blocks(block, args);
+    own.exit = NULL;
     return_crew();
 }
