@@ -139,18 +139,20 @@ static void copy_pitched(const weir__rows *dst, const weir__rows *src, weir_exte
     }
 }
 
-static void copy_gathered(const weir__rows *dst, const weir__gather *gather, uint64_t begin,
+static void copy_gathered(const weir__rows *dst, const weir__rows *src, uint64_t begin,
                           uint64_t end, weir__reader reader) {
+    const weir__gather *gather = src->gather;
+    const uint64_t start = src->gather_start;
     for (const weir__gathered *part = gather->parts; part < gather->parts + gather->count; part++) {
         const weir_extent extent = {part->row_bytes, part->num_rows, 1};
-        const uint64_t first = WEIR__MAX(begin, part->position);
-        const uint64_t last = WEIR__MIN(end, part->position + weir__extent_bytes(extent));
+        const uint64_t first = WEIR__MAX(start + begin, part->position);
+        const uint64_t last = WEIR__MIN(start + end, part->position + weir__extent_bytes(extent));
         if (first >= last)
             continue;
         const weir__rows from = {part->base, 0, part->pitch_bytes,
                                  part->pitch_bytes * part->num_rows};
         const weir__rows to =
-            weir__packed_rows(locate(dst, first, 0, 0), first - part->position, extent);
+            weir__packed_rows(locate(dst, first - start, 0, 0), first - part->position, extent);
         copy_pitched(&to, &from, extent, first - part->position, last - part->position, reader);
     }
 }
@@ -158,7 +160,7 @@ static void copy_gathered(const weir__rows *dst, const weir__gather *gather, uin
 void weir__copy_rows(const weir__rows *dst, const weir__rows *src, weir_extent extent,
                      uint64_t begin, uint64_t end, weir__reader reader) {
     if (src->gather)
-        copy_gathered(dst, src->gather, begin, end, reader);
+        copy_gathered(dst, src, begin, end, reader);
     else
         copy_pitched(dst, src, extent, begin, end, reader);
     if (reader != WEIR__CPU_SOON)

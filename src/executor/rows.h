@@ -17,6 +17,7 @@ typedef struct weir__rows {
     uint64_t slice_pitch_bytes;
     /* For a source of one row that is gathered from many places, in place of all the above. */
     const struct weir__gather *gather;
+    uint64_t gather_start; /* The gather's position that is position 0 here. */
 } weir__rows;
 
 /* Rows that give the positions from `position` on, packed. */

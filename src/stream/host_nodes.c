@@ -109,7 +109,11 @@ static weir_status emit_node(weir__emit_target *target, host_node *node) {
 static weir__host_copy half_of(const weir__copy *copy, const weir__chunk *chunk) {
     const bool is_upload = copy->direction == WEIR__UPLOAD;
     weir__rows host = is_upload ? copy->src : copy->dst;
-    host.base += chunk->z * host.slice_pitch_bytes + chunk->y * host.pitch_bytes + chunk->x_bytes;
+    if (host.gather)
+        host.gather_start += chunk->begin;
+    else
+        host.base +=
+            chunk->z * host.slice_pitch_bytes + chunk->y * host.pitch_bytes + chunk->x_bytes;
     const weir__rows slot = weir__packed_rows(copy->ring + chunk->ring_offset, 0, chunk->extent);
     return (weir__host_copy){WEIR__HOST_TO_HOST, chunk->extent, is_upload ? slot : host,
                              is_upload ? host : slot};

@@ -159,6 +159,30 @@ TEST(a_large_frame_in_ordinary_memory_is_staged_in_chunks) {
     free(result.bytes);
 }
 
+TEST(a_batch_of_several_chunks_is_staged_whole_in_every_mode) {
+    FOR_EACH_MODE (mode) {
+        model_image frames[2];
+        weir_image sources[2];
+        for (int i = 0; i < 2; i++) {
+            frames[i] = model_image_new((weir_image){WEIR_IMAGE_NV12, 1000, 501}, 1, 3, 1 + i);
+            sources[i] = frames[i].image;
+        }
+        model_image result = model_image_new((weir_image){WEIR_IMAGE_RGB, 25, 20}, 2, 0, 3);
+        const weir_image dst = move(&result, DEVICE);
+        OK(weir_stream_sync(t.stream));
+        test_work_begin(mode);
+        OK(weir_blit(t.stream, &dst, sources, 2, NULL));
+        test_work_end(mode);
+        read_result(&result, &dst, 2);
+        for (size_t i = 0; i < 2; i++) {
+            model_check(&result, i, &frames[i], &(weir_blit_options){sizeof(weir_blit_options)});
+            free(frames[i].bytes);
+        }
+        release(&dst);
+        free(result.bytes);
+    }
+}
+
 /* Only every third or fifth row is staged then. */
 TEST(ordinary_memory_that_shrinks_by_an_odd_factor_matches_the_model) {
     seed = 4;
@@ -330,6 +354,7 @@ TEST(one_graph_takes_images_of_any_size_and_memory) {
 
 TEST_MAIN(CASE(random_blits_match_the_model), CASE(random_blits_of_nv12_to_planes_match_the_model),
           CASE(a_large_frame_in_ordinary_memory_is_staged_in_chunks),
+          CASE(a_batch_of_several_chunks_is_staged_whole_in_every_mode),
           CASE(ordinary_memory_that_shrinks_by_an_odd_factor_matches_the_model),
           CASE(packed_planes_need_no_offsets_and_nv12_survives_a_blit_unchanged),
           CASE(a_quarter_turn_is_clockwise),
