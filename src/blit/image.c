@@ -253,6 +253,12 @@ static weir_status check_memory(weir_context *context, const weir_image *given, 
         return status == WEIR_ERR_INVALID_ARGUMENT
                    ? weir__invalid("%s.span: %s", name, weir__last_reason())
                    : status;
+    /* Unlike the driver's copies, a kernel reaches across the edges between a pin's parts. */
+    const weir_buffer *buffer = out->span.buffer;
+    if (out->span.memory == WEIR__ORDINARY && buffer && !weir__is_staged(buffer)) {
+        out->span.memory = WEIR__PINNED;
+        out->span.address = buffer->handle.device_id + given->span.offset_bytes;
+    }
     const bool is_ordinary = out->span.memory == WEIR__ORDINARY;
     const uint64_t base = is_ordinary ? (uintptr_t)out->span.rows.base : out->span.address;
     if (out->span.is_unbound)

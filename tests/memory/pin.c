@@ -213,6 +213,34 @@ TEST(a_range_over_others_is_staged_only_across_their_edges) {
         assert_false(is_registered(memory + offset));
 }
 
+TEST(a_blit_reads_and_writes_across_the_edges_between_parts) {
+    enum { BOTH = 2 * PAGE };
+    static atomic_int told[2];
+    weir_buffer *middle = pin(PAGE, 100, &told[0]), *wide = pin(0, BOTH, &told[1]);
+    WEIR_AUTO weir_buffer *device = test_buffer(BOTH);
+    const weir_image in_parts = {WEIR_IMAGE_GREY, PAGE, 2, .span = weir_span_buffer(wide)};
+    const weir_image on_device = {WEIR_IMAGE_GREY, PAGE, 2, .span = weir_span_buffer(device)};
+    weir_node *node;
+    OK(weir_capture_begin(t.stream, NULL));
+    OK(weir_blit(t.stream, &on_device, &(weir_image){0}, 1, NULL));
+    OK(weir_stream_get_last_node(t.stream, &node));
+    weir_graph_exec *exec = test_end_capture(t.stream);
+    test_fill_random(memory, BOTH, 1);
+    OK(weir_graph_launch_with(t.stream, exec,
+                              WEIR_BINDINGS(weir_bind_blit_src(node, 0, &in_parts))));
+    test_read(device, seen, BOTH);
+    assert_memory_equal(seen, memory, BOTH);
+    memset(memory, 0, BOTH);
+    OK(weir_blit(t.stream, &in_parts, &on_device, 1, NULL));
+    OK(weir_stream_sync(t.stream));
+    assert_memory_equal(seen, memory, BOTH);
+    weir_release(exec);
+    weir_release(node);
+    weir_release(middle);
+    weir_release(wide);
+    EVENTUALLY(told[0] == 1 && told[1] == 1);
+}
+
 TEST(plain_copies_in_and_around_a_range_survive_its_unpinning) {
     static atomic_int told;
     weir_buffer *buffer = pin(100, 2 * PAGE, &told), *wrapped;
@@ -421,6 +449,7 @@ TEST_MAIN(COUNTED(unaligned_memory_is_copied_directly_and_reached_by_kernels),
           COUNTED(neighbours_in_one_page_are_pinned_and_unpinned_alone),
           COUNTED(a_range_inside_a_live_one_shares_it_and_is_told_at_once),
           COUNTED(a_range_over_others_is_staged_only_across_their_edges),
+          COUNTED(a_blit_reads_and_writes_across_the_edges_between_parts),
           COUNTED(plain_copies_in_and_around_a_range_survive_its_unpinning),
           COUNTED(what_the_program_has_pinned_stays_pinned),
           COUNTED(a_read_only_file_is_staged_and_has_no_address),
