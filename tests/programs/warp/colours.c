@@ -93,5 +93,31 @@ TEST(a_png_goes_by_its_chunks_in_their_order_of_precedence) {
     }
 }
 
+/* The colours that are wanted are those that Chromium shows. */
+TEST(a_heif_goes_by_its_codes) {
+    static const struct {
+        uint8_t primaries, transfer, given[4], want[4];
+    } cases[] = {{1, 13, {200, 100, 50, 255}, {200, 100, 50, 255}},
+                 {12, 13, {200, 100, 50, 255}, {215, 93, 32, 255}},
+                 {9, 1, {200, 100, 50, 255}, {240, 76, 29, 255}},
+                 {4, 13, {200, 100, 50, 255}, {232, 93, 31, 255}},
+                 {1, 4, {20, 20, 20, 255}, {12, 12, 12, 255}}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        image source = picture_flat(64, 64, cases[i].given);
+        blob file = saved_by_vips(&source, ".avif[Q=100,effort=0,bitdepth=8]");
+        image_free(&source);
+        uint8_t *box = file.size ? memmem(file.bytes, file.size, "nclx", 4) : NULL;
+        if (!box) {
+            free(file.bytes);
+            skip();
+            return;
+        }
+        box[5] = cases[i].primaries;
+        box[7] = cases[i].transfer;
+        assert_looks(file, cases[i].want);
+    }
+}
+
 TEST_MAIN(cmocka_unit_test(cmyk_goes_by_its_profile), cmocka_unit_test(grey_goes_by_its_profile),
-          cmocka_unit_test(a_png_goes_by_its_chunks_in_their_order_of_precedence))
+          cmocka_unit_test(a_png_goes_by_its_chunks_in_their_order_of_precedence),
+          cmocka_unit_test(a_heif_goes_by_its_codes))

@@ -13,11 +13,15 @@ enum { BT709 = 1, UNSPECIFIED = 2, GAMMA_22 = 4, GAMMA_28 = 5, LINEAR = 8, PQ = 
 static const double gamuts[][8] = {
     [BT709] = {0.3127, 0.3290, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060},
     [UNSPECIFIED] = {0.3127, 0.3290, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060},
+    [4] = {0.3100, 0.3160, 0.670, 0.330, 0.210, 0.710, 0.140, 0.080},  /* NTSC of 1953 */
     [5] = {0.3127, 0.3290, 0.640, 0.330, 0.290, 0.600, 0.150, 0.060},  /* PAL */
     [6] = {0.3127, 0.3290, 0.630, 0.340, 0.310, 0.595, 0.155, 0.070},  /* NTSC */
+    [7] = {0.3127, 0.3290, 0.630, 0.340, 0.310, 0.595, 0.155, 0.070},  /* SMPTE 240M */
+    [8] = {0.3100, 0.3160, 0.681, 0.319, 0.243, 0.692, 0.145, 0.049},  /* Film */
     [9] = {0.3127, 0.3290, 0.708, 0.292, 0.170, 0.797, 0.131, 0.046},  /* BT.2020 */
     [11] = {0.3140, 0.3510, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060}, /* DCI-P3 */
     [12] = {0.3127, 0.3290, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060}, /* Display P3 */
+    [22] = {0.3127, 0.3290, 0.630, 0.340, 0.295, 0.605, 0.155, 0.077}, /* EBU 3213 */
 };
 
 /* Takes the curve. */
@@ -80,7 +84,9 @@ bool image_declare_codes(image_reader *reader, unsigned primaries, unsigned tran
         return false;
     if (transfer == PQ || transfer == HLG)
         declare(reader, make_hdr_curve(transfer == PQ ? decode_pq : decode_hlg), gamuts[primaries]);
+    else if (gammas[transfer])
+        declare(reader, make_curve(gammas[transfer]), gamuts[primaries]);
     else
-        image_declare_gamma(reader, gammas[transfer], gamuts[primaries]);
+        image_declare_gamma(reader, 0, gamuts[primaries]);
     return true;
 }
