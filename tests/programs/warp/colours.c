@@ -118,6 +118,20 @@ TEST(a_heif_goes_by_its_codes) {
     }
 }
 
+TEST(cmyk_without_a_profile_keeps_its_alpha) {
+    PICTURE got = decoded(make_tiff((double[]){55, 155, 205, 51, 100}, 5, "uchar", "cmyk", NULL));
+    assert_pixel_near(got.pixels, RGBA(160, 80, 40, 100), 0);
+}
+
+TEST(floats_run_from_zero_to_one) {
+    assert_looks(make_tiff((double[]){0.6}, 1, "float", "b-w", NULL), RGBA(153, 153, 153, 255));
+    static const double colour[] = {0.8, 0.4, 0.2};
+    assert_looks(make_tiff(colour, 3, "float", "scrgb", "srgb"), RGBA(204, 102, 51, 255));
+    assert_looks(make_tiff(colour, 3, "float", "scrgb", NULL), RGBA(231, 170, 124, 255));
+}
+
 TEST_MAIN(cmocka_unit_test(cmyk_goes_by_its_profile), cmocka_unit_test(grey_goes_by_its_profile),
           cmocka_unit_test(a_png_goes_by_its_chunks_in_their_order_of_precedence),
-          cmocka_unit_test(a_heif_goes_by_its_codes))
+          cmocka_unit_test(a_heif_goes_by_its_codes),
+          cmocka_unit_test(cmyk_without_a_profile_keeps_its_alpha),
+          cmocka_unit_test(floats_run_from_zero_to_one))

@@ -114,6 +114,27 @@ blob saved_by_vips(const image *source, const char *suffix) {
     return made;
 }
 
+blob make_tiff(const double *samples, int count, const char *format, const char *space,
+               const char *profile) {
+    blob made;
+    image_start();
+    VipsImage *steps[4];
+    assert_int_equal(vips_black(&steps[0], 8, 8, NULL), 0);
+    assert_int_equal(vips_linear(steps[0], &steps[1], samples, samples, count, NULL), 0);
+    assert_int_equal(vips_cast(steps[1], &steps[2],
+                               vips_enum_from_nick("test", VIPS_TYPE_BAND_FORMAT, format), NULL),
+                     0);
+    assert_int_equal(vips_copy(steps[2], &steps[3], "interpretation",
+                               vips_enum_from_nick("test", VIPS_TYPE_INTERPRETATION, space), NULL),
+                     0);
+    assert_int_equal(vips_tiffsave_buffer(steps[3], (void **)&made.bytes, &made.size,
+                                          profile ? "profile" : NULL, profile, NULL),
+                     0);
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        g_object_unref(steps[i]);
+    return made;
+}
+
 void insert_bytes(blob *file, size_t at, const void *bytes, size_t size) {
     char *grown = realloc(file->bytes, file->size + size);
     assert_non_null(grown);

@@ -35,6 +35,9 @@ blob encoded(const image *source, image_format format);
 /* `suffix` is libvips', such as ".tif[page_height=8]". The blob is empty if it has no such encoder.
  */
 blob saved_by_vips(const image *source, const char *suffix);
+/* An 8x8 TIFF of one colour. `format` and `space` are libvips' names, and `profile` may be NULL. */
+blob make_tiff(const double *samples, int count, const char *format, const char *space,
+               const char *profile);
 
 /* These edit a file. Chunks and segments go right after its header. */
 void insert_bytes(blob *file, size_t at, const void *bytes, size_t size);

@@ -42,19 +42,43 @@ static bool keep_profile(const image_reader *reader, VipsImage *loaded, image *o
     return out->profile && memcpy(out->profile, profile, size);
 }
 
+/* Has its arguments in the order that APPLY() needs. */
+static int join_bands(VipsImage *first, VipsImage **out, VipsImage *second) {
+    return vips_bandjoin2(first, second, out, NULL);
+}
+
 /* Without a profile, each ink takes its share of the light, as in a browser. */
 static bool mix_inks(VipsImage **at) {
     IMAGE_AUTO VipsImage *black = NULL;
     IMAGE_AUTO VipsImage *colours = NULL;
     IMAGE_AUTO VipsImage *product = NULL;
+    IMAGE_AUTO VipsImage *alpha = NULL;
     VipsBandFormat format = (*at)->BandFmt;
     double most = format == VIPS_FORMAT_USHORT ? UINT16_MAX : UINT8_MAX;
-    if (!APPLY(at, vips_invert, NULL) || vips_extract_band(*at, &black, 3, NULL) ||
+    if (((*at)->Bands > 4 && vips_extract_band(*at, &alpha, 4, NULL)) ||
+        !APPLY(at, vips_invert, NULL) || vips_extract_band(*at, &black, 3, NULL) ||
         vips_extract_band(*at, &colours, 0, "n", 3, NULL) ||
         vips_multiply(colours, black, &product, NULL))
         return false;
     g_set_object(at, product);
-    return APPLY(at, vips_linear1, 1 / most, 0.5, NULL) && APPLY(at, vips_cast, format, NULL);
+    return APPLY(at, vips_linear1, 1 / most, 0.5, NULL) && APPLY(at, vips_cast, format, NULL) &&
+           (!alpha || APPLY(at, join_bands, alpha));
+}
+
+/*
+ * A file's floats run from 0 to 1. libvips takes grey ones to run to 255, and gives RGB the curve
+ * of sRGB even where a profile describes the samples as they are.
+ */
+static bool scale_floats(VipsImage **at) {
+    size_t size;
+    bool is_grey = (*at)->Bands < 3;
+    if (!vips_band_format_isfloat((*at)->BandFmt) ||
+        (!is_grey && !find_profile(*at, "RGB ", &size)))
+        return true;
+    return APPLY(at, vips_linear1, UINT16_MAX, 0.5, NULL) &&
+           APPLY(at, vips_cast, VIPS_FORMAT_USHORT, NULL) &&
+           APPLY(at, vips_copy, "interpretation",
+                 is_grey ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_RGB16, NULL);
 }
 
 /* Leaves grey or RGB, with or without alpha, in 8 or 16 bits. RGB keeps its own colour space. */
@@ -156,7 +180,7 @@ static bool copy_rows(VipsImage *from, placement to, image *out) {
 bool image_get_pixels(const image_reader *reader, VipsImage *loaded, image *out) {
     IMAGE_AUTO VipsImage *at = g_object_ref(loaded);
     bool is_sideways = reader->orientation >= 5;
-    return convert_colours(reader, &at) &&
+    return scale_floats(&at) && convert_colours(reader, &at) &&
            resize(&at, is_sideways ? out->height : out->width,
                   is_sideways ? out->width : out->height, !out->is_opaque) &&
            copy_rows(at, place(reader->orientation, out), out) && keep_profile(reader, loaded, out);
