@@ -121,6 +121,18 @@ TEST(every_written_format_is_read_back_with_its_metadata) {
     }
 }
 
+static uint32_t count_frames(blob file) {
+    image header;
+    image_error error;
+    FILE *stream = fmemopen(file.bytes, file.size, "rb");
+    image_reader *reader = image_open(stream, &header, &error);
+    assert_non_null(reader);
+    uint32_t count = image_get_contents(reader).num_frames;
+    image_close(reader);
+    assert_int_equal(fclose(stream), 0);
+    return count;
+}
+
 TEST(heic_and_avif_are_read) {
     PICTURE want = picture_flat(64, 64, RGBA(200, 100, 50, 255));
     for (int i = 0; i < 2; i++) {
@@ -131,6 +143,8 @@ TEST(heic_and_avif_are_read) {
         }
         assert_refused(file.bytes, file.size - 9, IMAGE_MAX_PIXELS, "truncated");
         assert_refused(file.bytes, file.size, 4095, "64x64 is above the limit");
+        insert_bytes(&file, file.size, "\0\0\0\34moov\0\0\0\24stsz\0\0\0\0\0\0\0\1\0\0\0\3", 28);
+        assert_int_equal(count_frames(file), 3);
         PICTURE got = decoded(file);
         assert_pictures_near(&got, &want, 3);
     }

@@ -46,19 +46,40 @@ TEST(sixteen_bits_stay_where_the_output_holds_them) {
     assert_memory_equal(small.pixels, flat, 4 * sizeof dim);
 }
 
+/* A JPEG whose index lists a second image, of a type that the Multi-Picture Format defines. */
+static blob with_second_picture(const image *source, uint8_t type, const char *comment) {
+    enum { SECOND_TYPE_OFFSET = 43 };
+    uint8_t index[58] = "MM\0*\0\0\0\10\0\1\xb0\2\0\7\0\0\0\40\0\0\0\32\0\0\0\0\40\3";
+    index[SECOND_TYPE_OFFSET] = type;
+    blob file = encoded(source, IMAGE_JPEG), second = encoded(source, IMAGE_JPEG);
+    insert_jpeg_segment(&file, JPEG_APP0 + 2, "MPF", 4, index, sizeof index);
+    insert_jpeg_segment(&second, JPEG_COM, "", 0, comment, strlen(comment));
+    insert_bytes(&file, file.size, second.bytes, second.size);
+    free(second.bytes);
+    return file;
+}
+
 TEST(an_input_is_never_replaced_by_less) {
     PICTURE source = picture_noise(16, 16, 1);
+    blob moving = encoded(&source, IMAGE_JPEG);
+    insert_bytes(&moving, moving.size, "\0\0\0\14ftypmp42", 12);
     blob animated = encoded(&source, IMAGE_PNG);
     insert_png_chunk(&animated, "fcTL", (uint8_t[26]){0}, 26);
     insert_png_chunk(&animated, "acTL", "\0\0\0\2\0\0\0", 8);
     const struct {
         const char *name, *loss;
         blob file;
-    } cases[] = {{"a.png", "one of its 2 frames", animated},
-                 {"a.tif", "one of its 2 frames", saved_by_vips(&source, ".tif[page_height=8]")},
-                 {"a.webp", "one of its 2 frames", saved_by_vips(&source, ".webp[page_height=8]")},
-                 {"a.jpg", "8 of its 16 bits",
-                  encoded(&(image){8, 16, source.pixels, .is_deep = true}, IMAGE_PNG)}};
+    } cases[] = {
+        {"a.png", "one of its 2 frames", animated},
+        {"a.tif", "one of its 2 frames", saved_by_vips(&source, ".tif[page_height=8]")},
+        {"a.webp", "one of its 2 frames", saved_by_vips(&source, ".webp[page_height=8]")},
+        {"a.jpg", "8 of its 16 bits", make_tiff((double[]){300}, 1, "ushort", "grey16", NULL)},
+        {"a.jpg", "its alpha channel", encoded(&source, IMAGE_PNG)},
+        {"a.jpg", "one of its 2 frames", with_second_picture(&source, 2, "")},
+        {"a.jpg", "its HDR gain map", with_second_picture(&source, 0, "HDRGainMap")},
+        {"a.jpg", "its video", moving},
+        {"b.tif", "its extra channels",
+         make_tiff((double[]){1, 2, 3, 4, 5}, 5, "uchar", "srgb", NULL)}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char command[64];
         write_file(cases[i].name, cases[i].file.bytes, cases[i].file.size);
@@ -71,6 +92,8 @@ TEST(an_input_is_never_replaced_by_less) {
     assert_int_equal(tool_run("a.png a.tif a.webp -o out"), 0);
     assert_complaints(3, "a.tif: using only the first of 2 frames");
     assert_int_equal(count_files("out"), 3);
+    save("preview.jpg", with_second_picture(&source, 1, ""));
+    assert_int_equal(tool_run("preview.jpg -o preview.jpg"), 0);
 }
 
 TEST(only_a_jpeg_goes_over_the_background) {

@@ -34,6 +34,10 @@ static bool check_losses(const job *j, const char *path) {
     if (held.num_frames > 1)
         return report("%s: not replaced, as only one of its %u frames or pages would be kept",
                       j->name, held.num_frames);
+    if (held.extra)
+        return report("%s: not replaced, as its %s would be lost", j->name, held.extra);
+    if (j->request.is_flat && !j->image.is_opaque)
+        return report("%s: not replaced, as its alpha channel would be lost", j->name);
     return held.sample_bits <= bits ||
            report("%s: not replaced, as only %u of its %u bits a sample would be kept", j->name,
                   bits, held.sample_bits);

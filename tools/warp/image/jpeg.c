@@ -22,11 +22,52 @@ static size_t find_marker(const uint8_t *bytes, size_t at, size_t size) {
     return size;
 }
 
+static uint32_t index_number_at(const uint8_t *index, size_t at) {
+    uint32_t number = image_number_at(index + at);
+    return index[0] == 'I' ? GUINT32_SWAP_LE_BE(number) : number;
+}
+
+/* Counts the images, other than previews, in an index of the Multi-Picture Format: a small TIFF. */
+static uint32_t count_pictures(const uint8_t *index, size_t size) {
+    enum { ENTRY_BYTES = 16, PREVIEW = 1 };
+    const uint8_t *tag = memmem(index, size, index[0] == 'I' ? "\2\xb0\7\0" : "\xb0\2\0\7", 4);
+    if (!tag || (size_t)(tag - index) + 12 > size)
+        return 0;
+    size_t at = index_number_at(index, (size_t)(tag - index) + 8);
+    size_t end = MIN(size, at + index_number_at(index, (size_t)(tag - index) + 4));
+    uint32_t count = 0;
+    for (; at + ENTRY_BYTES <= end; at += ENTRY_BYTES)
+        count += (index_number_at(index, at) >> 16 & 0xff) != PREVIEW;
+    return count;
+}
+
+/* Phones and stereo cameras put more after the first image. */
+static void note_trailer(image_reader *reader, size_t start, uint32_t num_pictures) {
+    static const struct {
+        const char *sign, *name;
+    } extras[] = {{"ftypmp4", "video"},
+                  {"ftypiso", "video"},
+                  {"ftypqt", "video"},
+                  {"/hdr-gain-map/", "HDR gain map"},
+                  {"HDRGainMap", "HDR gain map"},
+                  {"iso:ts:21496", "HDR gain map"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(extras) && !reader->contents.extra; i++)
+        if (memmem(reader->bytes + start, reader->size - start, extras[i].sign,
+                   strlen(extras[i].sign)))
+            reader->contents.extra = extras[i].name;
+    /* A gain map is listed as a picture, and an editor can leave an index with nothing behind it.
+     */
+    if (!reader->contents.extra &&
+        memmem(reader->bytes + start, reader->size - start, "\xff\xd8\xff", 3))
+        reader->contents.num_frames = num_pictures;
+}
+
 /* Ends the file with an end marker, where its segments end. What follows is some trailer. */
 bool image_prepare_jpeg(image_reader *reader, image_error *error) {
     uint8_t *bytes = reader->bytes;
     size_t size = reader->size, at = 2;
     int num_scans = 0;
+    uint32_t num_pictures = 0;
     while ((at = find_marker(bytes, at, size)) + 4 <= size) {
         int code = bytes[at + 1];
         size_t next = at + 2 + (size_t)(bytes[at + 2] << 8 | bytes[at + 3]);
@@ -34,8 +75,11 @@ bool image_prepare_jpeg(image_reader *reader, image_error *error) {
             break;
         if (code == START_OF_SCAN && ++num_scans > MAX_SCANS)
             return image_fail(error, "the JPEG is above the limit of %d scans", MAX_SCANS);
+        if (code == JPEG_APP0 + 2 && next > at + 8 && memcmp(bytes + at + 4, "MPF", 4) == 0)
+            num_pictures = count_pictures(bytes + at + 8, next - at - 8);
         at = next;
     }
+    note_trailer(reader, at, num_pictures);
     reader->is_jpeg = true;
     reader->lacks_end_marker = at == size || bytes[at + 1] != JPEG_EOI;
     bytes[at] = 0xff;

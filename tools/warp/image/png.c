@@ -8,34 +8,31 @@
 /* A chunk is its data's size, its type, the data, and a checksum of the last two. */
 enum { SIGNATURE_BYTES = 8, TYPE_OFFSET = 4, DATA_OFFSET = 8, FRAME_BYTES = 12 };
 
-static uint32_t number_at(const uint8_t *bytes) {
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
 static bool has_type(const uint8_t *chunk, const char *type) {
     return memcmp(chunk + TYPE_OFFSET, type, 4) == 0;
 }
 
 static bool is_intact(const uint8_t *chunk) {
-    size_t size = number_at(chunk);
-    return crc32_z(0, chunk + TYPE_OFFSET, 4 + size) == number_at(chunk + DATA_OFFSET + size);
+    size_t size = image_number_at(chunk);
+    return crc32_z(0, chunk + TYPE_OFFSET, 4 + size) == image_number_at(chunk + DATA_OFFSET + size);
 }
 
 /* NULL starts, and is returned at the end or at a chunk that is cut off. */
 static const uint8_t *next_chunk(const image_reader *reader, const uint8_t *chunk) {
-    size_t at =
-        chunk ? (size_t)(chunk - reader->bytes) + FRAME_BYTES + number_at(chunk) : SIGNATURE_BYTES;
+    size_t at = chunk ? (size_t)(chunk - reader->bytes) + FRAME_BYTES + image_number_at(chunk)
+                      : SIGNATURE_BYTES;
     if (at + FRAME_BYTES > reader->size)
         return NULL;
     chunk = reader->bytes + at;
-    return number_at(chunk) > reader->size - at - FRAME_BYTES || has_type(chunk, "IEND") ? NULL
-                                                                                         : chunk;
+    return image_number_at(chunk) > reader->size - at - FRAME_BYTES || has_type(chunk, "IEND")
+               ? NULL
+               : chunk;
 }
 
 /* Returns the data of the first intact chunk of that type which has at least `size` bytes. */
 static const uint8_t *find_data(const image_reader *reader, const char *type, uint32_t size) {
     for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
-        if (has_type(chunk, type) && number_at(chunk) >= size && is_intact(chunk))
+        if (has_type(chunk, type) && image_number_at(chunk) >= size && is_intact(chunk))
             return chunk + DATA_OFFSET;
     return NULL;
 }
@@ -50,22 +47,23 @@ static bool declare_colours(image_reader *reader) {
     const uint8_t *gamma = find_data(reader, "gAMA", 4), *chroma = find_data(reader, "cHRM", 32);
     double points[8];
     for (size_t i = 0; chroma && i < 8; i++)
-        points[i] = number_at(chroma + 4 * i) / 1e5;
-    image_declare_gamma(reader, gamma && number_at(gamma) ? 1e5 / number_at(gamma) : 0,
+        points[i] = image_number_at(chroma + 4 * i) / 1e5;
+    image_declare_gamma(reader, gamma && image_number_at(gamma) ? 1e5 / image_number_at(gamma) : 0,
                         chroma ? points : NULL);
     return true;
 }
 
 static uint8_t *append(uint8_t *end, const uint8_t *data) {
-    return data ? mempcpy(end, data - DATA_OFFSET, FRAME_BYTES + number_at(data - DATA_OFFSET))
-                : end;
+    return data
+               ? mempcpy(end, data - DATA_OFFSET, FRAME_BYTES + image_number_at(data - DATA_OFFSET))
+               : end;
 }
 
 static const uint8_t *find_xmp(const image_reader *reader) {
     static const char keyword[] = "XML:com.adobe.xmp";
     for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
         if ((has_type(chunk, "iTXt") || has_type(chunk, "tEXt") || has_type(chunk, "zTXt")) &&
-            number_at(chunk) > sizeof keyword &&
+            image_number_at(chunk) > sizeof keyword &&
             memcmp(chunk + DATA_OFFSET, keyword, sizeof keyword) == 0 && is_intact(chunk))
             return chunk + DATA_OFFSET;
     return NULL;
@@ -76,12 +74,13 @@ bool image_prepare_png(image_reader *reader, image_error *error) {
     const uint8_t *header = find_data(reader, "IHDR", 8), *frames = find_data(reader, "acTL", 4);
     if (!header)
         return true;
-    if (!image_check_size(number_at(header), number_at(header + 4), IMAGE_MAX_PIXELS, error))
+    if (!image_check_size(image_number_at(header), image_number_at(header + 4), IMAGE_MAX_PIXELS,
+                          error))
         return false;
     /* The still image is one more, unless it is the animation's first frame. */
     if (frames)
         reader->contents.num_frames =
-            number_at(frames) + (find_data(reader, "fcTL", 0) > find_data(reader, "IDAT", 0));
+            image_number_at(frames) + (find_data(reader, "fcTL", 0) > find_data(reader, "IDAT", 0));
 
     uint8_t *copy = malloc(reader->size + FRAME_BYTES);
     if (!copy)

@@ -10,22 +10,12 @@ enum { SIGNATURE_BYTES = 12, FIRST_CAPACITY = 1 << 16 };
 /* Twice what the most pixels take at 16 bits, so that only an endless stream gets here. */
 #define MAX_FILE_BYTES (16 * IMAGE_MAX_PIXELS)
 
-/* libvips ignores the box that gives colours by their codes. It lies among the first boxes. */
-static bool prepare_heif(image_reader *reader, image_error *error) {
-    (void)error;
-    size_t size = MIN(reader->size, 1 << 14);
-    const uint8_t *box = memmem(reader->bytes, size, "colrnclx", 8);
-    if (box && box + 12 <= reader->bytes + size && !memmem(reader->bytes, size, "colrprof", 8))
-        image_declare_codes(reader, box[9], box[11]);
-    return true;
-}
-
 /* libvips has many more loaders, some of them unfit for a stranger's file. It never chooses. */
 static const image_loader *find_loader(const uint8_t *start) {
     static const image_loader jpeg = {"JPEG", "jpegload_buffer", image_prepare_jpeg},
                               png = {"PNG", "pngload_buffer", image_prepare_png},
                               webp = {"WebP", "webpload_buffer"},
-                              heif = {"HEIC or AVIF", "heifload_buffer", prepare_heif},
+                              heif = {"HEIC or AVIF", "heifload_buffer", image_prepare_heif},
                               tiff = {"TIFF", "tiffload_buffer"};
     static const struct {
         const image_loader *loader;
@@ -103,6 +93,8 @@ static bool read_header(image_reader *reader, image *out, image_error *error) {
     reader->contents.sample_bits = 8 * (uint32_t)VIPS_IMAGE_SIZEOF_ELEMENT(loaded);
     reader->contents.num_frames =
         MAX(reader->contents.num_frames, (uint32_t)vips_image_get_n_pages(loaded));
+    if (loaded->Bands > (loaded->Type == VIPS_INTERPRETATION_CMYK ? 5 : 4))
+        reader->contents.extra = "extra channels";
 
     set_upright_size(reader, 1, out);
     out->is_opaque = !vips_image_hasalpha(loaded);

@@ -14,6 +14,11 @@ static inline void image_unref(void *variable) {
 /* Releases a libvips object at the end of its scope. */
 #define IMAGE_AUTO __attribute__((cleanup(image_unref)))
 
+/* Big-endian. */
+static inline uint32_t image_number_at(const uint8_t *bytes) {
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
 /* Room after a file's bytes, for an end marker that it lacks. */
 enum { IMAGE_SPARE_BYTES = 16 };
 
@@ -42,6 +47,9 @@ bool image_fail_errno(image_error *error);
 bool image_check_size(uint32_t width, uint32_t height, uint64_t max_pixels, image_error *error);
 /* Says whether libvips has warned on this thread since the last call. */
 bool image_take_warning(void);
+
+/* heif.c */
+bool image_prepare_heif(image_reader *reader, image_error *error);
 
 /* jpeg.c */
 bool image_prepare_jpeg(image_reader *reader, image_error *error);
