@@ -249,16 +249,46 @@ TEST(damage_and_excess_are_refused_with_their_cause) {
     blob png = encoded(&source, IMAGE_PNG);
     assert_refused(png.bytes, png.size, 1599, "40x40 is above the limit");
     png.bytes[png.size / 2] ^= 1;
-    assert_refused(png.bytes, png.size, 1600, "damaged");
+    assert_refused(png.bytes, png.size, 1600, "checksum");
+    png.bytes[4] = '\n';
+    assert_refused(png.bytes, png.size, 1600, "line ends");
     free(png.bytes);
 
     blob jpeg = encoded(&source, IMAGE_JPEG);
     memcpy(jpeg.bytes + jpeg.size / 2, (uint8_t[]){0xff, JPEG_EOI}, 2);
-    assert_refused(jpeg.bytes, jpeg.size, 1600, "truncated");
+    assert_refused(jpeg.bytes, jpeg.size, 1600, "is damaged (");
     char *frame = memmem(jpeg.bytes, jpeg.size, "\xff\xc0", 2);
     memset(frame + 5, 0x50, 4);
     assert_refused(jpeg.bytes, jpeg.size, UINT64_MAX, "20560x20560 is above the limit");
+    frame[1] = (char)0xc5; /* A hierarchical JPEG. */
+    assert_refused(jpeg.bytes, jpeg.size, UINT64_MAX, "this kind of JPEG cannot be read");
     free(jpeg.bytes);
+}
+
+TEST(a_cut_file_is_not_called_damaged_or_unsupported) {
+    PICTURE source = picture_noise(64, 64, 1);
+    static const char *const suffixes[] = {".jpg", ".png", ".webp", ".avif[effort=0]"};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        blob file = saved_by_vips(&source, suffixes[i]);
+        image result;
+        image_error error;
+        if (!file.size)
+            continue;
+        assert_false(image_decode(file.bytes, file.size / 2, IMAGE_MAX_PIXELS, &result, &error));
+        assert_string_equal(error.text, "the file is truncated");
+        free(file.bytes);
+    }
+}
+
+TEST(a_heif_that_is_too_wide_says_so) {
+    image source = picture_noise(64, 64, 1);
+    blob file = saved_by_vips(&source, ".avif[effort=0]");
+    image_free(&source);
+    if (!file.size)
+        skip();
+    png_save_uint_32((uint8_t *)memmem(file.bytes, file.size, "ispe", 4) + 8, 17000);
+    assert_refused(file.bytes, file.size, IMAGE_MAX_PIXELS, "sides can be up to 16384");
+    free(file.bytes);
 }
 
 TEST_MAIN(cmocka_unit_test(every_png_layout_becomes_rgba8),
@@ -273,4 +303,6 @@ TEST_MAIN(cmocka_unit_test(every_png_layout_becomes_rgba8),
           cmocka_unit_test(a_file_whose_pixels_are_cut_anywhere_is_refused),
           cmocka_unit_test(a_jpeg_with_too_many_scans_is_refused),
           cmocka_unit_test(gpano_is_found_in_attributes_or_elements),
-          cmocka_unit_test(damage_and_excess_are_refused_with_their_cause))
+          cmocka_unit_test(damage_and_excess_are_refused_with_their_cause),
+          cmocka_unit_test(a_cut_file_is_not_called_damaged_or_unsupported),
+          cmocka_unit_test(a_heif_that_is_too_wide_says_so))

@@ -6,6 +6,7 @@
 /* A box is its whole size, its type, and its data. A size of 1 stands for 64 bits after the type.
  */
 enum { TYPE_OFFSET = 4, DATA_OFFSET = 8 };
+enum { MAX_SIDE = 16384 }; /* libvips sets this limit. */
 
 /* Returns the `size` bytes that follow the first `name` in a box, or NULL. */
 static const uint8_t *find_after(const uint8_t *box, const char *name, size_t size) {
@@ -18,6 +19,12 @@ static void read_properties(image_reader *reader, const uint8_t *meta) {
     const uint8_t *codes = find_after(meta, "colrnclx", 4);
     if (codes && !find_after(meta, "colrprof", 0))
         image_declare_codes(reader, codes[1], codes[3]);
+    /* Tiles have sizes too, and any of them may come first. */
+    const uint8_t *end = meta + image_number_at(meta);
+    for (const uint8_t *at = meta;
+         (at = memmem(at, (size_t)(end - at), "ispe", 4)) && end - at >= 16; at += 4)
+        if (MAX(image_number_at(at + 8), image_number_at(at + 12)) > MAX_SIDE)
+            reader->flaw = "a HEIC or AVIF file's sides can be up to 16384";
 }
 
 /* libvips reads the still image that comes with an animation. */
@@ -34,6 +41,8 @@ bool image_prepare_heif(image_reader *reader, image_error *error) {
         size = image_number_at(box);
         if (size == 1 && at + DATA_OFFSET + 8 <= reader->size)
             size = image_number_at(box + DATA_OFFSET + 4);
+        if (size > reader->size - at)
+            reader->flaw = IMAGE_TRUNCATED;
         if (size < DATA_OFFSET || size > reader->size - at)
             break;
         if (memcmp(box + TYPE_OFFSET, "meta", 4) == 0 && !reader->profile)

@@ -112,13 +112,15 @@ static bool has_every_scan(j_decompress_ptr jpeg) {
     return true;
 }
 
-static bool decode(j_decompress_ptr jpeg, const image_reader *reader) {
+static bool decode(j_decompress_ptr jpeg, const image_reader *reader, bool wants_pixels) {
     if (setjmp(*(jmp_buf *)jpeg->client_data))
         return false;
     jpeg_create_decompress(jpeg);
     jpeg_mem_src(jpeg, reader->bytes, reader->size);
     jpeg_read_header(jpeg, TRUE);
-    jpeg->scale_denom = 8; /* The pixels are not wanted. */
+    if (!wants_pixels)
+        return true;
+    jpeg->scale_denom = 8; /* The pixels are not kept. */
     jpeg_start_decompress(jpeg);
     JSAMPARRAY row = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE,
                                              jpeg->output_width * MAX_COMPONENTS, 1);
@@ -128,13 +130,29 @@ static bool decode(j_decompress_ptr jpeg, const image_reader *reader) {
     return !reader->lacks_end_marker || (!jpeg->arith_code && has_every_scan(jpeg));
 }
 
-bool image_is_jpeg_whole(const image_reader *reader) {
+static bool explain(j_common_ptr jpeg, const image_reader *reader, image_error *error) {
+    int code = jpeg->err->msg_code;
+    if (code == JERR_OUT_OF_MEMORY)
+        return image_fail_memory(error);
+    bool is_unsupported =
+        code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED || code == JERR_IMAGE_TOO_BIG;
+    if (reader->lacks_end_marker && !is_unsupported)
+        return image_fail(error, IMAGE_TRUNCATED);
+    char text[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, text);
+    return image_fail(error, "%s (%s)",
+                      is_unsupported ? "this kind of JPEG cannot be read" : "the file is damaged",
+                      text);
+}
+
+bool image_check_jpeg(const image_reader *reader, bool wants_pixels, image_error *error) {
     jmp_buf jump;
     struct jpeg_error_mgr errors;
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors), .client_data = &jump};
     errors.error_exit = on_error;
     errors.emit_message = on_message;
-    bool is_whole = decode(&jpeg, reader);
+    bool is_whole =
+        decode(&jpeg, reader, wants_pixels) || explain((j_common_ptr)&jpeg, reader, error);
     jpeg_destroy_decompress(&jpeg);
     return is_whole;
 }

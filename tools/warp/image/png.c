@@ -69,9 +69,22 @@ static const uint8_t *find_xmp(const image_reader *reader) {
     return NULL;
 }
 
+static const char *find_flaw(const image_reader *reader) {
+    if (reader->size >= SIGNATURE_BYTES && memcmp(reader->bytes + 4, "\r\n\32\n", 4) != 0)
+        return "the file is damaged (its line ends were changed, as if it were text)";
+    if (!memmem(reader->bytes, reader->size, "\0\0\0\0IEND", 8))
+        return IMAGE_TRUNCATED;
+    for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
+        if ((has_type(chunk, "IHDR") || has_type(chunk, "PLTE") || has_type(chunk, "IDAT")) &&
+            !is_intact(chunk))
+            return "the file is damaged (a checksum of its pixels is wrong)";
+    return NULL;
+}
+
 /* The copy has its metadata ahead of the pixels, where libvips looks, and always has an end. */
 bool image_prepare_png(image_reader *reader, image_error *error) {
     const uint8_t *header = find_data(reader, "IHDR", 8), *frames = find_data(reader, "acTL", 4);
+    reader->flaw = find_flaw(reader);
     if (!header)
         return true;
     if (!image_check_size(image_number_at(header), image_number_at(header + 4), IMAGE_MAX_PIXELS,

@@ -10,11 +10,19 @@ enum { SIGNATURE_BYTES = 12, FIRST_CAPACITY = 1 << 16 };
 /* Twice what the most pixels take at 16 bits, so that only an endless stream gets here. */
 #define MAX_FILE_BYTES (16 * IMAGE_MAX_PIXELS)
 
+/* The size in the signature leaves out its own 8 bytes. */
+static bool prepare_webp(image_reader *reader, image_error *error) {
+    (void)error;
+    if (GUINT32_SWAP_LE_BE(image_number_at(reader->bytes + 4)) > reader->size - 8)
+        reader->flaw = IMAGE_TRUNCATED;
+    return true;
+}
+
 /* libvips has many more loaders, some of them unfit for a stranger's file. It never chooses. */
 static const image_loader *find_loader(const uint8_t *start) {
     static const image_loader jpeg = {"JPEG", "jpegload_buffer", image_prepare_jpeg},
                               png = {"PNG", "pngload_buffer", image_prepare_png},
-                              webp = {"WebP", "webpload_buffer"},
+                              webp = {"WebP", "webpload_buffer", prepare_webp},
                               heif = {"HEIC or AVIF", "heifload_buffer", image_prepare_heif},
                               tiff = {"TIFF", "tiffload_buffer"};
     static const struct {
@@ -62,6 +70,10 @@ static bool read_rest(image_reader *reader, FILE *file, image_error *error) {
 /* libvips keeps one message for all threads, so its own words could be about another file. */
 static bool fail_to_load(const image_reader *reader, image_error *error) {
     vips_error_clear();
+    if (reader->is_jpeg && !image_check_jpeg(reader, reader->width > 0, error))
+        return false;
+    if (reader->flaw)
+        return image_fail(error, "%s", reader->flaw);
     return image_fail(error, "the file is truncated or damaged, or an unsupported kind of %s",
                       reader->loader->name);
 }
@@ -167,7 +179,7 @@ bool image_read(image_reader *reader, image *out, image_error *error) {
     /* Whether libjpeg skips stray bytes or makes up pixels, libvips only warns, as it closes. */
     g_clear_object(&loaded);
     if (is_ok && reader->is_jpeg && (image_take_warning() || reader->lacks_end_marker))
-        is_ok = image_is_jpeg_whole(reader);
+        return image_check_jpeg(reader, true, error);
     return is_ok || fail_to_load(reader, error);
 }
 

@@ -19,6 +19,8 @@ static inline uint32_t image_number_at(const uint8_t *bytes) {
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
 }
 
+#define IMAGE_TRUNCATED "the file is truncated"
+
 /* Room after a file's bytes, for an end marker that it lacks. */
 enum { IMAGE_SPARE_BYTES = 16 };
 
@@ -37,6 +39,7 @@ struct image_reader {
     image_contents contents;
     uint8_t *profile; /* Made from what the file declares. It outranks an embedded one. */
     size_t profile_size;
+    const char *flaw; /* The cause to give if libvips then fails, or NULL. */
     bool is_jpeg, lacks_end_marker;
 };
 
@@ -53,8 +56,8 @@ bool image_prepare_heif(image_reader *reader, image_error *error);
 
 /* jpeg.c */
 bool image_prepare_jpeg(image_reader *reader, image_error *error);
-/* Decodes the file again, to tell whether it has the data for every pixel. */
-bool image_is_jpeg_whole(const image_reader *reader);
+/* Decodes the header again and, once its size has been checked, the data for every pixel. */
+bool image_check_jpeg(const image_reader *reader, bool wants_pixels, image_error *error);
 
 /* png.c */
 bool image_prepare_png(image_reader *reader, image_error *error);
