@@ -10,13 +10,11 @@ enum { SIGNATURE_BYTES = 12, FIRST_CAPACITY = 1 << 16 };
 /* Twice what the most pixels take at 16 bits, so that only an endless stream gets here. */
 #define MAX_FILE_BYTES (16 * IMAGE_MAX_PIXELS)
 
-/* libvips ignores the box that gives colours by their codes. It lies among the first boxes. */
-static bool prepare_heif(image_reader *reader, image_error *error) {
+/* The size in the signature leaves out its own 8 bytes. */
+static bool prepare_webp(image_reader *reader, image_error *error) {
     (void)error;
-    size_t size = MIN(reader->size, 1 << 14);
-    const uint8_t *box = memmem(reader->bytes, size, "colrnclx", 8);
-    if (box && box + 12 <= reader->bytes + size && !memmem(reader->bytes, size, "colrprof", 8))
-        image_declare_codes(reader, box[9], box[11]);
+    if (GUINT32_SWAP_LE_BE(image_number_at(reader->bytes + 4)) > reader->size - 8)
+        reader->flaw = IMAGE_TRUNCATED;
     return true;
 }
 
@@ -24,8 +22,8 @@ static bool prepare_heif(image_reader *reader, image_error *error) {
 static const image_loader *find_loader(const uint8_t *start) {
     static const image_loader jpeg = {"JPEG", "jpegload_buffer", image_prepare_jpeg},
                               png = {"PNG", "pngload_buffer", image_prepare_png},
-                              webp = {"WebP", "webpload_buffer"},
-                              heif = {"HEIC or AVIF", "heifload_buffer", prepare_heif},
+                              webp = {"WebP", "webpload_buffer", prepare_webp},
+                              heif = {"HEIC or AVIF", "heifload_buffer", image_prepare_heif},
                               tiff = {"TIFF", "tiffload_buffer"};
     static const struct {
         const image_loader *loader;
@@ -72,6 +70,10 @@ static bool read_rest(image_reader *reader, FILE *file, image_error *error) {
 /* libvips keeps one message for all threads, so its own words could be about another file. */
 static bool fail_to_load(const image_reader *reader, image_error *error) {
     vips_error_clear();
+    if (reader->is_jpeg && !image_check_jpeg(reader, reader->width > 0, error))
+        return false;
+    if (reader->flaw)
+        return image_fail(error, "%s", reader->flaw);
     return image_fail(error, "the file is truncated or damaged, or an unsupported kind of %s",
                       reader->loader->name);
 }
@@ -103,6 +105,8 @@ static bool read_header(image_reader *reader, image *out, image_error *error) {
     reader->contents.sample_bits = 8 * (uint32_t)VIPS_IMAGE_SIZEOF_ELEMENT(loaded);
     reader->contents.num_frames =
         MAX(reader->contents.num_frames, (uint32_t)vips_image_get_n_pages(loaded));
+    if (loaded->Bands > (loaded->Type == VIPS_INTERPRETATION_CMYK ? 5 : 4))
+        reader->contents.extra = "extra channels";
 
     set_upright_size(reader, 1, out);
     out->is_opaque = !vips_image_hasalpha(loaded);
@@ -175,7 +179,7 @@ bool image_read(image_reader *reader, image *out, image_error *error) {
     /* Whether libjpeg skips stray bytes or makes up pixels, libvips only warns, as it closes. */
     g_clear_object(&loaded);
     if (is_ok && reader->is_jpeg && (image_take_warning() || reader->lacks_end_marker))
-        is_ok = image_is_jpeg_whole(reader);
+        return image_check_jpeg(reader, true, error);
     return is_ok || fail_to_load(reader, error);
 }
 
