@@ -141,7 +141,8 @@ typedef struct weir_blit_options {
  * of `boxes`. Sources may differ in all ways. The work retains all buffers and arrays.
  *
  * It is one kernel, which reads buffers, arrays and pinned memory where they are. Ordinary memory
- * is first staged to the device, and is borrowed as in weir_copy().
+ * is first staged to the device, and is borrowed as in weir_copy(). Can wait for that staging's
+ * device memory, as weir_buffer_alloc() does.
  *
  * @retval WEIR_ERR_INVALID_ARGUMENT The detail names the image and the field that does not fit.
  */
