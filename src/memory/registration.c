@@ -10,9 +10,9 @@ typedef struct registration {
     weir__link link;
 
     unsigned num_pins;
-    unsigned num_covers; /* The pins that contain all of it. */
-    weir__list waiting;  /* Claims of dropped pins, whose owners cannot be told yet. */
-    bool is_stale;       /* Its pages may no longer be the ones at its addresses. */
+    weir__list covers;  /* Claims of live pins that contain all of it. */
+    weir__list waiting; /* Claims of dropped pins, whose owners cannot be told yet. Latest first. */
+    bool is_stale;      /* Its pages may no longer be the ones at its addresses. */
     uint64_t due_since;
     weir__link due_link; /* In the context's `due_registrations`, while it has no pin. */
 } registration;
@@ -21,8 +21,11 @@ typedef struct registration {
 typedef struct claim {
     registration *target;
     weir__user_data *owner;
+    range bytes; /* All of its pin's. */
+    bool has_destroy;
     bool is_cover;
-    weir__link link; /* In its pin, and then in `waiting`. */
+    weir__link link;       /* In its pin, and then in `waiting`. */
+    weir__link cover_link; /* In `covers`. */
 } claim;
 
 /* Held to add or remove a registration, and across the driver's calls for that. */
@@ -34,6 +37,16 @@ static _Atomic uint64_t num_unregistered;
 
 static bool contains(range outer, range inner) {
     return outer.start <= inner.start && inner.end <= outer.end;
+}
+
+/*
+ * Whether the owner of `dropped` can be told although `cover` keeps the registration. Not if that
+ * owner may free the cover's memory: if the cover is a part of it, or the same with no owner to
+ * take over.
+ */
+static bool relieves(const claim *cover, const claim *dropped) {
+    return !contains(dropped->bytes, cover->bytes) ||
+           (cover->has_destroy && contains(cover->bytes, dropped->bytes));
 }
 
 static weir__list *table_of(const weir_context *context) {
@@ -129,6 +142,7 @@ typedef struct request {
     weir__pin *pin;
     weir__user_data *owner;
     range bytes;
+    bool has_destroy;
     bool may_wait;
     bool is_reachable; /* All of it so far. */
     claim *spare;      /* Allocated ahead, so that nothing fails after the driver's call. */
@@ -138,12 +152,22 @@ typedef struct request {
 static weir__list add_claim(request *r, registration *target) {
     claim *added = r->spare;
     r->spare = NULL;
-    *added = (claim){target, weir_retain(r->owner), contains(r->bytes, target->bytes)};
+    *added = (claim){target, weir_retain(r->owner), r->bytes, r->has_destroy,
+                     contains(r->bytes, target->bytes)};
     r->context->num_holders++;
     weir__list_push(&r->pin->claims, &added->link);
     target->num_pins++;
-    target->num_covers += added->is_cover;
-    return added->is_cover ? weir__list_take(&target->waiting) : (weir__list){0};
+    weir__list told = {0};
+    if (!added->is_cover)
+        return told;
+    weir__list_push(&target->covers, &added->cover_link);
+    WEIR__EACH (each, &target->waiting, claim, link) {
+        if (!relieves(added, each))
+            continue;
+        weir__list_remove(&target->waiting, &each->link);
+        weir__list_push(&told, &each->link);
+    }
+    return told;
 }
 
 /* Registers `gap`, which lies before `next`, or is last if that is NULL. */
@@ -246,14 +270,23 @@ static weir_status find_address(const request *r) {
 }
 
 weir_status weir__pin_take(weir__pin *pin, weir__user_data *owner, void *host, size_t size,
-                           bool may_wait) {
+                           bool has_destroy, bool may_wait) {
     const range bytes = {(uintptr_t)host, (uintptr_t)host + size};
-    request r = {owner->handle.context, pin, owner, bytes, may_wait, .is_reachable = true};
+    request r = {owner->handle.context, pin, owner, bytes, has_destroy, may_wait,
+                 .is_reachable = true};
     pthread_mutex_lock(&change_lock);
     const weir_status status = claim_all(&r);
     pthread_mutex_unlock(&change_lock);
     weir__free(r.spare);
     return status == WEIR_OK && r.is_reachable ? find_address(&r) : status;
+}
+
+/* With the table's lock. */
+static bool must_wait(const claim *dropped) {
+    WEIR__EACH (cover, &dropped->target->covers, claim, cover_link)
+        if (relieves(cover, dropped))
+            return false;
+    return dropped->owner->destroy != NULL;
 }
 
 void weir__pin_drop(weir__pin *pin) {
@@ -262,9 +295,12 @@ void weir__pin_drop(weir__pin *pin) {
     WEIR__EACH (each, &pin->claims, claim, link) {
         registration *target = each->target;
         weir__list_remove(&pin->claims, &each->link);
-        target->num_covers -= each->is_cover;
-        weir__list_push(target->num_covers || !each->owner->destroy ? &told : &target->waiting,
-                        &each->link);
+        if (each->is_cover)
+            weir__list_remove(&target->covers, &each->cover_link);
+        if (must_wait(each))
+            weir__list_insert(&target->waiting, NULL, &each->link);
+        else
+            weir__list_push(&told, &each->link);
         if (--target->num_pins)
             continue;
         target->due_since = weir__now();

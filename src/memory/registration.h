@@ -9,7 +9,7 @@
  * Unregistering waits for the device. So a registration that has lost its last pin is only *due*,
  * until the context that made it has a quiet moment (context/quiet.h). Freeing registered memory
  * would leave the device with its old pages, so a pin's owner is told only once each of its
- * registrations has gone, or lies wholly inside a pin that is still live.
+ * registrations has gone, or lies wholly inside a live pin that is not a part of its own.
  */
 #ifndef WEIR_MEMORY_REGISTRATION_H
 #define WEIR_MEMORY_REGISTRATION_H
@@ -25,11 +25,11 @@ typedef struct weir__pin {
 
 /*
  * Inside a scope. Memory that the driver refuses is no failure: it leaves `address` at 0. A due
- * registration that is in the way is unregistered at once, if `may_wait`. Drop the pin even after a
- * failure.
+ * registration that is in the way is unregistered at once, if `may_wait`. `has_destroy` says
+ * whether `owner` is going to get one. Drop the pin even after a failure.
  */
 weir_status weir__pin_take(weir__pin *pin, weir__user_data *owner, void *host, size_t size,
-                           bool may_wait);
+                           bool has_destroy, bool may_wait);
 
 /* Never reaches the driver, so a handle's `finalize` may call it. */
 void weir__pin_drop(weir__pin *pin);

@@ -9,8 +9,9 @@ typedef struct pinned_in_place {
 
 static void finalize_pinned(void *handle) {
     pinned_in_place *self = handle;
-    weir__pin_drop(&self->pin);
+    /* First, so that the pin's claims alone decide in which order owners are told. */
     weir_release(self->buffer.owner);
+    weir__pin_drop(&self->pin);
 }
 
 static const weir__class pinned_class = {WEIR__BUFFER, finalize_pinned};
@@ -30,13 +31,13 @@ static weir_status check_range(weir_context *context, void *host, size_t size,
     return WEIR_OK;
 }
 
-static weir_status pin(pinned_in_place *self) {
+static weir_status pin(pinned_in_place *self, bool has_destroy) {
     weir_buffer *buffer = &self->buffer;
     weir_context *context = buffer->handle.context;
     weir__scope scope;
     WEIR__TRY(weir__enter(context, &scope));
     const weir_status status = weir__pin_take(&self->pin, buffer->owner, buffer->host, buffer->size,
-                                              !weir__gates_need_this_thread(context));
+                                              has_destroy, !weir__gates_need_this_thread(context));
     weir__leave(&scope);
     buffer->pin = &self->pin;
     buffer->handle.device_id = self->pin.address;
@@ -64,7 +65,7 @@ weir_status weir_buffer_pin(weir_context *context, void *host, size_t size,
     if (info.memory == WEIR__PINNED && size <= info.bytes_left)
         self->buffer.handle.device_id = info.device_address;
     else if (size)
-        status = pin(self);
+        status = pin(self, options.destroy != NULL);
     if (status == WEIR_OK)
         weir__user_data_set_owner(owner, &options);
     return weir__return_handle(status, self, out);

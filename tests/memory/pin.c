@@ -191,6 +191,39 @@ TEST(a_range_inside_a_live_one_shares_it_and_is_told_at_once) {
     assert_false(is_registered(memory));
 }
 
+static atomic_int frames_told, frames_told_before_pool;
+
+static void note_frames(void *counter) {
+    frames_told_before_pool = frames_told;
+    count(counter);
+}
+
+TEST(a_pool_is_told_after_a_frame_that_was_pinned_before_it) {
+    static atomic_int told;
+    weir_buffer *frame = pin(PAGE, PAGE, &frames_told), *pool;
+    OK(weir_buffer_pin(t.context, memory, BYTES,
+                       WEIR_WRAP_OPTIONS(.destroy = note_frames, .destroy_data = &told), &pool));
+    weir_release(pool);
+    OK(weir_context_trim(t.context));
+    assert_int_equal(told, 0);
+    weir_release(frame);
+    EVENTUALLY(told == 1);
+    assert_int_equal(frames_told_before_pool, 1);
+    assert_false(is_registered(memory + PAGE));
+}
+
+TEST(an_owner_waits_for_a_buffer_of_the_same_range_that_has_none) {
+    static atomic_int told;
+    weir_buffer *owned = pin(0, PAGE, &told), *borrowed = pin(0, PAGE, NULL);
+    weir_release(owned);
+    weir_release(pin(0, PAGE, NULL));
+    OK(weir_context_trim(t.context));
+    assert_int_equal(told, 0);
+    weir_release(borrowed);
+    EVENTUALLY(told == 1);
+    assert_false(is_registered(memory));
+}
+
 TEST(a_range_over_others_is_staged_only_across_their_edges) {
     static atomic_int told[3];
     weir_buffer *low = pin(0, 2 * PAGE + 4, &told[0]), *high = pin(5 * PAGE, 100, &told[1]);
@@ -450,6 +483,8 @@ TEST_MAIN(COUNTED(unaligned_memory_is_copied_directly_and_reached_by_kernels),
           COUNTED(a_device_that_is_never_idle_still_unpins),
           COUNTED(neighbours_in_one_page_are_pinned_and_unpinned_alone),
           COUNTED(a_range_inside_a_live_one_shares_it_and_is_told_at_once),
+          COUNTED(a_pool_is_told_after_a_frame_that_was_pinned_before_it),
+          COUNTED(an_owner_waits_for_a_buffer_of_the_same_range_that_has_none),
           COUNTED(a_range_over_others_is_staged_only_across_their_edges),
           COUNTED(a_blit_reads_and_writes_across_the_edges_between_parts),
           COUNTED(plain_copies_in_and_around_a_range_survive_its_unpinning),

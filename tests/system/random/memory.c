@@ -57,7 +57,7 @@ static weir_status pin_and_upload(caller *self) {
     const shared *stream = &self->drawn[0];
     entry *owner = expect_callback(self);
     const weir_span whole = give_words(owner, pick_num_words(self));
-    const size_t offset = pick(self, (uint32_t)whole.size);
+    const size_t offset = one_in(self, 4) ? 0 : pick(self, (uint32_t)whole.size);
     WEIR_AUTO weir_buffer *buffer = NULL;
     WEIR_AUTO weir_buffer *tail = NULL;
     TRY(ledger_settle(owner, weir_buffer_pin(t.context, whole.host, whole.size,
