@@ -6,7 +6,7 @@ static __global__ void multiply(uint32_t *value, uint32_t factor) {
 
 static __global__ void sample(cudaTextureObject_t texture, float *out) {
     out[threadIdx.y * blockDim.x + threadIdx.x] =
-        tex2D<float>(texture, threadIdx.x + 0.5f, threadIdx.y + 0.5f);
+        tex2D<float>(texture, (float)threadIdx.x + 0.5f, (float)threadIdx.y + 0.5f);
 }
 
 cudaError_t runtime_load_kernels(void) {
