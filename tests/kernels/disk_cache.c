@@ -248,6 +248,8 @@ static void *compile_until_refused(void *device) {
         weir__source_free(&source);
         weir__code_free(&code);
     }
+    /* LeakSanitizer takes the thread-specific data of a thread that is just ending for a leak. */
+    pause();
     return NULL;
 }
 
