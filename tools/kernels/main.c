@@ -48,23 +48,24 @@ static bool is_identifier(const char *name) {
 }
 
 static void take_option(request *r, int option) {
-    if (option == 'I' || option == 'D') {
-        weir__bytes_print(&r->nvcc_options, "-%c%s%c", option, optarg, 0);
-        weir__bytes_print(&r->host.preprocessor_flags, "-%c%s%c", option, optarg, 0);
-    } else if (option == 'N') {
+    switch (option) {
+    case 'o': r->output = optarg; break;
+    case 'a': r->architectures = optarg; break;
+    case 'n': r->nvcc = optarg; break;
+    case 'c': r->host.compiler = optarg; break;
+    case 'g': r->is_gpu_only = true; break;
+    case 'd': r->has_depfile = true; break;
+    case 'C': weir__bytes_add_word(&r->host.flags, optarg); break;
+    case 'N':
         weir__bytes_add_word(&r->nvcc_options, optarg);
         /* Both have to read the same language. The CPU device's headers need C++17. */
         if (strstr(optarg, "-std=c++2"))
             weir__bytes_print(&r->host.flags, "-std=gnu%s%c", strchr(optarg, '+'), 0);
-    } else if (option == 'C') {
-        weir__bytes_add_word(&r->host.flags, optarg);
+        break;
+    default: /* -I and -D */
+        weir__bytes_print(&r->nvcc_options, "-%c%s%c", option, optarg, 0);
+        weir__bytes_print(&r->host.preprocessor_flags, "-%c%s%c", option, optarg, 0);
     }
-    r->output = option == 'o' ? optarg : r->output;
-    r->architectures = option == 'a' ? optarg : r->architectures;
-    r->nvcc = option == 'n' ? optarg : r->nvcc;
-    r->host.compiler = option == 'c' ? optarg : r->host.compiler;
-    r->is_gpu_only |= option == 'g';
-    r->has_depfile |= option == 'd';
 }
 
 /* The exit status, or -1 to go on. */
