@@ -69,22 +69,29 @@ static const uint8_t *find_xmp(const image_reader *reader) {
     return NULL;
 }
 
-static const char *find_flaw(const image_reader *reader) {
+/* The first chunk of that type whose checksum is wrong, or NULL. */
+static const uint8_t *find_damaged(const image_reader *reader, const char *type) {
+    for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
+        if (has_type(chunk, type) && !is_intact(chunk))
+            return chunk;
+    return NULL;
+}
+
+static const char *find_flaw(const image_reader *reader, bool has_damaged_pixels) {
     if (reader->size >= SIGNATURE_BYTES && memcmp(reader->bytes + 4, "\r\n\32\n", 4) != 0)
         return "the file is damaged (its line ends were changed, as if it were text)";
     if (!memmem(reader->bytes, reader->size, "\0\0\0\0IEND", 8))
         return IMAGE_TRUNCATED;
-    for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
-        if ((has_type(chunk, "IHDR") || has_type(chunk, "PLTE") || has_type(chunk, "IDAT")) &&
-            !is_intact(chunk))
-            return "the file is damaged (a checksum of its pixels is wrong)";
+    if (has_damaged_pixels || find_damaged(reader, "IHDR") || find_damaged(reader, "PLTE"))
+        return "the file is damaged (a checksum of its pixels is wrong)";
     return NULL;
 }
 
 /* The copy has its metadata ahead of the pixels, where libvips looks, and always has an end. */
 bool image_prepare_png(image_reader *reader, image_error *error) {
     const uint8_t *header = find_data(reader, "IHDR", 8), *frames = find_data(reader, "acTL", 4);
-    reader->flaw = find_flaw(reader);
+    const uint8_t *damaged = find_damaged(reader, "IDAT");
+    reader->flaw = find_flaw(reader, damaged != NULL);
     if (!header)
         return true;
     if (!image_check_size(image_number_at(header), image_number_at(header + 4), IMAGE_MAX_PIXELS,
@@ -105,11 +112,9 @@ bool image_prepare_png(image_reader *reader, image_error *error) {
     end = append(end, find_data(reader, "tRNS", 0));
     end = append(end, find_data(reader, "eXIf", 0));
     end = append(end, find_xmp(reader));
-    for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk));)
-        if (has_type(chunk, "IDAT") && is_intact(chunk))
+    for (const uint8_t *chunk = NULL; (chunk = next_chunk(reader, chunk)) && chunk != damaged;)
+        if (has_type(chunk, "IDAT"))
             end = append(end, chunk + DATA_OFFSET);
-        else if (has_type(chunk, "IDAT"))
-            break;
     end = mempcpy(end, "\0\0\0\0IEND\xae\x42\x60\x82", FRAME_BYTES);
     free(reader->bytes);
     reader->bytes = copy;
