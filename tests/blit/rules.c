@@ -151,7 +151,58 @@ TEST(a_full_stream_refuses_all_of_a_staged_blit_or_none) {
     assert_memory_equal(copies, greys, sizeof greys);
 }
 
+static weir_image grey_pixel(weir_span span) {
+    return (weir_image){WEIR_IMAGE_GREY, 1, 1, .span = span};
+}
+
+/* Blits 1 from a buffer and 2 from ordinary memory, and releases that buffer and the batch. */
+static void blit_and_release(weir_buffer *source, weir_buffer *batch, uint8_t got[2]) {
+    static uint8_t two = 2;
+    const weir_image dst = grey_pixel(weir_span_buffer(batch));
+    const weir_image sources[] = {grey_pixel(weir_span_buffer(source)),
+                                  grey_pixel(weir_span_host(&two, 1))};
+    OK(weir_blit(t.stream, &dst, sources, 2, NULL));
+    OK(weir_copy(t.stream, weir_span_host(got, 2), weir_span_buffer(batch)));
+    weir_release(source);
+    weir_release(batch);
+}
+
+TEST(a_blit_keeps_what_is_released_before_it_runs) {
+    FOR_EACH_MODE (mode) {
+        uint8_t got[2] = {0};
+        weir_buffer *source = test_buffer_of(&(uint8_t){1}, 1), *batch = test_buffer(2);
+        test_hold *hold = mode == TEST_EAGER ? test_hold_stream(t.stream) : NULL;
+        test_work_begin(mode);
+        blit_and_release(source, batch, got);
+        if (hold)
+            test_open(hold);
+        test_work_end(mode);
+        assert_memory_equal(got, "\1\2", 2);
+    }
+}
+
+static weir_status fail_to_find(void *data) {
+    (void)data;
+    return WEIR_ERR_NOT_FOUND;
+}
+
+TEST(a_failed_step_skips_a_blit_and_the_next_request_runs) {
+    uint8_t got[2] = {0};
+    WEIR_AUTO weir_buffer *source = test_buffer_of(&(uint8_t){1}, 1);
+    WEIR_AUTO weir_buffer *batch = test_buffer_of("\7\7", 2);
+    OK(weir_host_step(t.stream, WEIR_STEP_OPTIONS(.run = fail_to_find)));
+    blit_and_release(weir_retain(source), weir_retain(batch), got);
+    assert_int_equal(weir_stream_sync(t.stream), WEIR_ERR_NOT_FOUND);
+    test_read(batch, got, 2);
+    assert_memory_equal(got, "\7\7", 2);
+    blit_and_release(weir_retain(source), weir_retain(batch), got);
+    OK(weir_stream_sync(t.stream));
+    assert_memory_equal(got, "\1\2", 2);
+}
+
 TEST_MAIN(CASE(a_letterbox_and_a_crop_are_centred),
           CASE(extreme_shapes_keep_a_pixel_and_chroma_stays_whole),
           CASE(what_does_not_fit_is_refused_by_name),
-          CASE(a_full_stream_refuses_all_of_a_staged_blit_or_none))
+          CASE(a_full_stream_refuses_all_of_a_staged_blit_or_none),
+          CASE(a_blit_keeps_what_is_released_before_it_runs),
+          CASE(a_failed_step_skips_a_blit_and_the_next_request_runs))
