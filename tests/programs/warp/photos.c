@@ -78,6 +78,8 @@ TEST(an_input_is_never_replaced_by_less) {
         {"a.jpg", "one of its 2 frames", with_second_picture(&source, 2, "")},
         {"a.jpg", "its HDR gain map", with_second_picture(&source, 0, "HDRGainMap")},
         {"a.jpg", "its video", moving},
+        {"b.webp", "it is lossless", saved_by_vips(&source, ".webp[lossless]")},
+        {"c.webp", "it is lossless", saved_by_vips(&source, ".webp[lossless,strip]")},
         {"b.tif", "its extra channels",
          make_tiff((double[]){1, 2, 3, 4, 5}, 5, "uchar", "srgb", NULL)}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -94,6 +96,8 @@ TEST(an_input_is_never_replaced_by_less) {
     assert_int_equal(count_files("out"), 3);
     save("preview.jpg", with_second_picture(&source, 1, ""));
     assert_int_equal(tool_run("preview.jpg -o preview.jpg"), 0);
+    assert_int_equal(tool_run("b.webp -o lossy.webp"), 0);
+    assert_int_equal(tool_run("lossy.webp -o lossy.webp"), 0);
 }
 
 TEST(only_a_jpeg_goes_over_the_background) {

@@ -36,6 +36,8 @@ static bool check_losses(const job *j, const char *path) {
                       j->name, held.num_frames);
     if (held.extra)
         return report("%s: not replaced, as its %s would be lost", j->name, held.extra);
+    if (held.is_lossless_webp && image_format_of(path) == IMAGE_WEBP)
+        return report("%s: not replaced, as it is lossless and the output would not be", j->name);
     if (j->request.is_flat && !j->image.is_opaque)
         return report("%s: not replaced, as its alpha channel would be lost", j->name);
     return held.sample_bits <= bits ||

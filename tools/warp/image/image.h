@@ -38,7 +38,8 @@ typedef struct image {
 typedef struct image_contents {
     uint32_t num_frames; /* Or pages. */
     uint32_t sample_bits;
-    const char *extra; /* Names any other content that is not read, such as "video". Or NULL. */
+    const char *extra;     /* Names any other content that is not read, such as "video". Or NULL. */
+    bool is_lossless_webp; /* A WebP is always written lossy. */
 } image_contents;
 
 typedef struct image_error {

@@ -10,11 +10,19 @@ enum { SIGNATURE_BYTES = 12, FIRST_CAPACITY = 1 << 16 };
 /* Twice what the most pixels take at 16 bits, so that only an endless stream gets here. */
 #define MAX_FILE_BYTES (16 * IMAGE_MAX_PIXELS)
 
-/* The size in the signature leaves out its own 8 bytes. */
+/* A RIFF chunk is its type, the size of its data, and the data, padded to an even size. */
+static size_t riff_size(const uint8_t *chunk) {
+    return GUINT32_SWAP_LE_BE(image_number_at(chunk + 4));
+}
+
+/* The whole file is a chunk, and has the others after its signature. */
 static bool prepare_webp(image_reader *reader, image_error *error) {
     (void)error;
-    if (GUINT32_SWAP_LE_BE(image_number_at(reader->bytes + 4)) > reader->size - 8)
+    if (riff_size(reader->bytes) > reader->size - 8)
         reader->flaw = IMAGE_TRUNCATED;
+    for (size_t at = SIGNATURE_BYTES; at + 8 <= reader->size;
+         at += 8 + (riff_size(reader->bytes + at) + 1) / 2 * 2)
+        reader->contents.is_lossless_webp |= memcmp(reader->bytes + at, "VP8L", 4) == 0;
     return true;
 }
 
